@@ -1,0 +1,1 @@
+//! The rules of blobtend: ids, keys, commands, events and the Avatar aggregate.

@@ -1,0 +1,1 @@
+//! Checks uploaded images and strips their private metadata, without recompressing.

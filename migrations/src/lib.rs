@@ -1,0 +1,1 @@
+//! The SQL that creates and upgrades blobtend's database.

@@ -1,0 +1,1 @@
+//! blobtend's event log, read models and records, on PostgreSQL and SQLite.

@@ -1,0 +1,1 @@
+//! Finds and removes the objects that no pointer names.

@@ -1,0 +1,1 @@
+//! blobtend's object storage: ranged listing, bulk removal, marks and seals.
