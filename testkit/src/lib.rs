@@ -1,1 +1,20 @@
 //! Servers and fixtures for blobtend's tests and benchmarks.
+//!
+//! [`S3`] runs inside the test. [`Postgres`] and [`Minio`] need `.ci/services start`, so tests
+//! that use them are marked `#[ignore]`.
+
+#![allow(
+    clippy::expect_used,
+    clippy::panic,
+    clippy::unwrap_used,
+    reason = "a fixture that cannot be set up should fail its test"
+)]
+
+mod aws_env;
+mod image;
+mod s3;
+mod servers;
+
+pub use image::png;
+pub use s3::{Action, Gate, Op, Order, Planted, Quirks, Request, S3, Version};
+pub use servers::{Minio, Postgres, tool};
