@@ -8,8 +8,8 @@ pub const MAX_BYTES: usize = 100 << 20;
 /// The most pixels in an image or in one frame.
 pub const MAX_PIXELS: u64 = 250_000_000;
 
-/// The most pixels in a WebP or a progressive JPEG, which cannot be checked row by row and so
-/// cost several bytes of memory a pixel. Cameras write neither.
+/// The most pixels in a WebP, or in a baseline JPEG of several scans. These are decoded whole, at
+/// several bytes of memory a pixel. Cameras write neither.
 pub const MAX_BUFFERED_PIXELS: u64 = 65_000_000;
 
 /// The greatest width or height. It bounds the memory for one row.

@@ -70,7 +70,10 @@ fn skip_to_marker<'a>(file: &mut Reader<'a>) -> Result<&'a [u8]> {
     };
     let end = memchr::memchr_iter(0xFF, rest).find(starts_marker);
     let mut skipped = file.take(end.ok_or(ImageError::CutShort)?)?;
-    while let [before @ .., 0xFF] = skipped {
+    // Fill bytes and a restart with nothing after it hold no pixels, and upset a strict decoder.
+    while let [before @ .., 0xFF] | [before @ .., 0xFF, marker::FIRST_RESTART..=marker::LAST_RESTART] =
+        skipped
+    {
         skipped = before;
     }
     Ok(skipped)

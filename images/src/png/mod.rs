@@ -145,10 +145,13 @@ pub fn check(file: &[u8]) -> Result<()> {
 }
 
 fn decode(file: &[u8]) -> Result<(), png::DecodingError> {
+    let mut options = png::DecodeOptions::default();
+    options.set_ignore_iccp_chunk(true);
+    // The frames of an animation count as ancillary.
+    options.set_skip_ancillary_crc_failures(false);
+    let mut decoder = png::Decoder::new_with_options(Cursor::new(file), options);
     // The decoder's own budget is charged again for every frame. `MAX_SIDE` bounds a row instead.
-    let unlimited = png::Limits { bytes: usize::MAX };
-    let mut decoder = png::Decoder::new_with_limits(Cursor::new(file), unlimited);
-    decoder.set_ignore_iccp_chunk(true);
+    decoder.set_limits(png::Limits { bytes: usize::MAX });
     let mut reader = decoder.read_info()?;
     let info = reader.info();
     // The first image is either a frame of the animation, or a stand-in that is not counted.
