@@ -1,1 +1,35 @@
-//! The rules of blobtend: ids, keys, commands, events and the Avatar aggregate.
+//! The rules of blobtend: ids, keys, commands, events and the [`Avatar`] aggregate.
+//!
+//! Nothing here does I/O or reads a clock. What a decision needs from outside comes in as [`Facts`].
+
+mod avatar;
+mod command;
+mod decide;
+mod digest;
+mod event;
+mod key;
+mod name;
+mod prefix;
+mod retention;
+mod revision;
+mod text;
+mod verification;
+
+pub use avatar::{Avatar, Object, SlotState, Standing};
+pub use command::{Command, Facts, Grounds, Nominee, Refusal, Scope};
+pub use decide::Decision;
+pub use digest::Digest;
+pub use event::{Cause, Event, Reason};
+pub use key::ObjectKey;
+pub use name::{Actor, OwnerId, Slot};
+pub use prefix::{Prefix, Shape};
+pub use retention::Retention;
+pub use revision::{Expected, Revision};
+pub use text::Invalid;
+pub use verification::{Check, Content, Likeness, Verification};
+
+/// An instant. Events carry the database's clock, to the microsecond.
+pub type Time = chrono::DateTime<chrono::Utc>;
+
+/// The number of a recorded run of the reconciler.
+pub type RunId = i64;

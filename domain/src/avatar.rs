@@ -1,0 +1,121 @@
+//! The aggregate's state, and what each event does to it. The rules are in `decide`.
+
+use std::collections::BTreeMap;
+
+use cqrs_es::{Aggregate, event_sink::EventSink};
+use serde::{Deserialize, Serialize};
+
+use crate::{Command, Event, Facts, ObjectKey, Refusal, Revision, Slot, Time, Verification};
+
+/// One owner's slots and keys.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Avatar {
+    pub(crate) slots: BTreeMap<Slot, SlotState>,
+    pub(crate) objects: BTreeMap<ObjectKey, Object>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SlotState {
+    pub key: Option<ObjectKey>,
+    pub revision: Revision,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Object {
+    pub size: u64,
+    pub standing: Standing,
+    /// The one slot that has ever pointed at it.
+    pub slot: Option<Slot>,
+    /// The latest check, with the content that any check has found.
+    pub verified: Option<Verification>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Standing {
+    Selected,
+    Unselected { since: Time },
+    Deleted,
+}
+
+impl Avatar {
+    /// A slot that was never used is empty, at revision 0.
+    pub fn slot(&self, slot: &Slot) -> SlotState {
+        self.slots.get(slot).cloned().unwrap_or_default()
+    }
+
+    pub fn slots(&self) -> impl Iterator<Item = (&Slot, &SlotState)> {
+        self.slots.iter()
+    }
+
+    pub fn object(&self, key: &ObjectKey) -> Option<&Object> {
+        self.objects.get(key)
+    }
+
+    pub fn standing(&self, key: &ObjectKey) -> Option<Standing> {
+        self.object(key).map(|object| object.standing)
+    }
+
+    fn stand(&mut self, key: ObjectKey, size: u64, standing: Standing) -> &mut Object {
+        let fresh = Object { size, standing, slot: None, verified: None };
+        let object = self.objects.entry(key).or_insert(fresh);
+        object.standing = standing;
+        object
+    }
+}
+
+impl Aggregate for Avatar {
+    const TYPE: &'static str = "Avatar";
+    type Command = Command;
+    type Event = Event;
+    type Error = Refusal;
+    type Services = Facts;
+
+    /// An upload that loses writes its events to the sink and also returns the refusal.
+    async fn handle(
+        &mut self,
+        command: Command,
+        facts: &Facts,
+        sink: &EventSink<Self>,
+    ) -> Result<(), Refusal> {
+        let decision = self.decide(command, facts);
+        for event in decision.events {
+            sink.write(event, self).await;
+        }
+        decision.refusal.map_or(Ok(()), Err)
+    }
+
+    fn apply(&mut self, event: Event) {
+        match event {
+            Event::Uploaded { key, size, at } => {
+                self.stand(key, size, Standing::Unselected { since: at });
+            }
+            Event::Verified(mut check) => {
+                if let Some(object) = self.objects.get_mut(&check.key) {
+                    let earlier = object.verified.take().and_then(|earlier| earlier.content);
+                    check.content = check.content.or(earlier);
+                    object.verified = Some(check);
+                }
+            }
+            Event::Selected { key, size, slot, revision } => {
+                self.stand(key.clone(), size, Standing::Selected).slot = Some(slot.clone());
+                self.slots.insert(slot, SlotState { key: Some(key), revision });
+            }
+            Event::Superseded { key, size, slot, revision, at, .. } => {
+                self.stand(key, size, Standing::Unselected { since: at });
+                self.slots.insert(slot, SlotState { key: None, revision });
+            }
+            Event::Deleted { key, size, .. } => {
+                self.stand(key, size, Standing::Deleted).verified = None;
+            }
+        }
+    }
+}
+
+impl FromIterator<Event> for Avatar {
+    /// Replays events, oldest first.
+    fn from_iter<I: IntoIterator<Item = Event>>(events: I) -> Self {
+        let mut avatar = Self::default();
+        events.into_iter().for_each(|event| avatar.apply(event));
+        avatar
+    }
+}

@@ -1,0 +1,129 @@
+//! What can be asked of an [`Avatar`](crate::Avatar), and how it says no.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Expected, ObjectKey, Retention, Revision, RunId, Slot, Time, Verification};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Command {
+    /// Record a new object and select it.
+    Upload {
+        object: Verification,
+        slot: Slot,
+        expected: Expected,
+        /// [`Facts::erasures`] when the upload began.
+        erasures: u64,
+    },
+    /// Record a fresh check of a known object.
+    Verify {
+        object: Verification,
+    },
+    /// Point a slot at a known object, which has just been checked.
+    Select {
+        object: Verification,
+        slot: Slot,
+        expected: Expected,
+    },
+    Clear {
+        slot: Slot,
+        expected: Expected,
+    },
+    /// Clear every slot and delete every key, without waiting for the window.
+    Erase {
+        run: Option<RunId>,
+    },
+    /// Delete those nominees whose grounds hold. The others are spared, which is no error.
+    Delete {
+        nominees: Vec<Nominee>,
+        retention: Retention,
+        run: RunId,
+    },
+}
+
+/// A key that the reconciler takes for an orphan.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Nominee {
+    pub key: ObjectKey,
+    pub size: u64,
+    pub grounds: Grounds,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Grounds {
+    /// Recorded, and unselected for longer than the window.
+    Unselected,
+    /// Unknown to the log, and last modified before the window.
+    Unrecorded { modified: Time },
+    /// Staged for a direct upload whose link has expired.
+    Staged { modified: Time },
+    /// Unknown to the log, in the folder of an owner who has just been erased.
+    Erased,
+    /// Deleted earlier, and in the store again.
+    Reappeared,
+}
+
+/// What a decision needs to know besides the owner's events.
+#[derive(Debug, Clone, Default)]
+pub struct Facts {
+    pub now: Time,
+    /// How often the owner has been erased. Erasing an empty owner leaves no event to tell by.
+    pub erasures: u64,
+    /// Those of the command's keys that the log records for another owner.
+    pub taken: BTreeSet<ObjectKey>,
+}
+
+/// The events that a command must see.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scope<'a> {
+    /// All of the owner's.
+    Whole,
+    /// Those of the command's [keys](Command::keys), and the last that settled this slot. The
+    /// cost of such a command does not grow with the owner's history.
+    Narrow(Option<&'a Slot>),
+}
+
+impl Command {
+    pub fn scope(&self) -> Scope<'_> {
+        match self {
+            Self::Upload { slot, .. } | Self::Select { slot, .. } | Self::Clear { slot, .. } => {
+                Scope::Narrow(Some(slot))
+            }
+            Self::Verify { .. } => Scope::Narrow(None),
+            Self::Erase { .. } | Self::Delete { .. } => Scope::Whole,
+        }
+    }
+
+    /// The keys that the command names.
+    pub fn keys(&self) -> Vec<&ObjectKey> {
+        match self {
+            Self::Upload { object, .. } | Self::Verify { object } | Self::Select { object, .. } => {
+                vec![&object.key]
+            }
+            Self::Delete { nominees, .. } => nominees.iter().map(|nominee| &nominee.key).collect(),
+            Self::Clear { .. } | Self::Erase { .. } => Vec::new(),
+        }
+    }
+}
+
+/// Why a command did not move the pointer.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error(
+        "revision conflict: slot `{slot}` is at revision {current}, not {expected}; read it and try again"
+    )]
+    Conflict { slot: Slot, expected: Revision, current: Revision },
+    #[error("the owner was erased while this upload was under way, so the upload was deleted too")]
+    Erased,
+    #[error("the key {0} is deleted for good; upload the image again")]
+    Deleted(ObjectKey),
+    #[error("the key {0} is already recorded; every upload needs a new key")]
+    AlreadyRecorded(ObjectKey),
+    #[error("the key {0} is not one of this owner's; the owner's history lists those")]
+    Unknown(ObjectKey),
+    #[error("the key {key} belongs to slot `{slot}`; upload the image again to use it in another")]
+    OtherSlot { key: ObjectKey, slot: Slot },
+    #[error("the object {0} is not the one that was verified; upload the image again")]
+    Changed(ObjectKey),
+}

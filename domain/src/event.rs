@@ -1,0 +1,94 @@
+use cqrs_es::DomainEvent;
+use serde::{Deserialize, Serialize};
+
+use crate::{ObjectKey, Revision, RunId, Slot, Time, Verification};
+
+/// Something that happened to one key.
+///
+/// Each event carries the object's size, so that totals follow from the event alone.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Event {
+    /// Bytes were stored under a new key.
+    Uploaded { key: ObjectKey, size: u64, at: Time },
+    /// The object exists with the expected size.
+    Verified(Verification),
+    /// A slot now points at this verified key.
+    Selected { key: ObjectKey, size: u64, slot: Slot, revision: Revision },
+    /// A slot stopped pointing at this key, and so reached `revision`. Retention counts from `at`.
+    Superseded { key: ObjectKey, size: u64, slot: Slot, revision: Revision, cause: Cause, at: Time },
+    /// This key is dead for good. Committed before the bytes are removed.
+    Deleted {
+        key: ObjectKey,
+        size: u64,
+        reason: Reason,
+        /// Whether an `Uploaded` came before.
+        recorded: bool,
+        run: Option<RunId>,
+    },
+}
+
+/// Why a slot stopped pointing at a key.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// A `Selected` with the same revision follows in the same commit.
+    Replaced,
+    Cleared,
+    Erased,
+}
+
+/// Why a key was deleted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    Superseded,
+    NeverSelected,
+    /// It was found in the store, and no writer ever committed it.
+    Unrecorded,
+    Staged,
+    Erased,
+}
+
+impl Event {
+    /// The version that this build writes and reads, of all five events.
+    pub const VERSION: &str = "1";
+
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Uploaded { .. } => "Uploaded",
+            Self::Verified(_) => "Verified",
+            Self::Selected { .. } => "Selected",
+            Self::Superseded { .. } => "Superseded",
+            Self::Deleted { .. } => "Deleted",
+        }
+    }
+
+    pub fn key(&self) -> &ObjectKey {
+        match self {
+            Self::Uploaded { key, .. }
+            | Self::Verified(Verification { key, .. })
+            | Self::Selected { key, .. }
+            | Self::Superseded { key, .. }
+            | Self::Deleted { key, .. } => key,
+        }
+    }
+
+    /// The slot whose whole state follows from this event, if any.
+    pub fn settled_slot(&self) -> Option<&Slot> {
+        match self {
+            Self::Superseded { cause: Cause::Replaced, .. } => None,
+            Self::Selected { slot, .. } | Self::Superseded { slot, .. } => Some(slot),
+            _ => None,
+        }
+    }
+}
+
+impl DomainEvent for Event {
+    fn event_type(&self) -> String {
+        self.name().to_owned()
+    }
+
+    fn event_version(&self) -> String {
+        Self::VERSION.to_owned()
+    }
+}

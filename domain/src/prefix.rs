@@ -1,0 +1,138 @@
+//! The part of a store that blobtend looks after, and how keys are laid out in it.
+
+use std::{fmt, str::FromStr};
+
+use crate::key::check_path;
+use crate::text::serde_as_text;
+use crate::{Invalid, ObjectKey, OwnerId};
+
+/// Leaves room for the longest owner in the longest key.
+const MAX_PREFIX_BYTES: usize = 512;
+const BOOKKEEPING: &str = ".blobtend/";
+const STAGING: &str = ".staging/";
+
+/// A folder of the store, such as `avatars`; `/` is the whole store.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Prefix(
+    /// Empty, or ends in a slash, so that `avatars` never matches `avatars2`.
+    String,
+);
+
+/// What a name says about an object that the log does not know.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Shape {
+    /// `<prefix>/<owner>/<32 hex digits or a UUID>.<image type>`.
+    Upload(OwnerId),
+    /// `<prefix>/.staging/<owner>/<id>`, which can never be selected.
+    Staged(OwnerId),
+    /// A mark or a seal.
+    Bookkeeping,
+    Foreign,
+}
+
+impl Prefix {
+    /// What every name under this prefix starts with.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn is_whole_store(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn contains(&self, key: &ObjectKey) -> bool {
+        key.as_str().starts_with(&self.0)
+    }
+
+    /// The key of a new upload. `random` must never repeat.
+    pub fn new_key(&self, owner: &OwnerId, random: u128, extension: &str) -> Result<ObjectKey, Invalid> {
+        format!("{}{}/{random:032x}.{extension}", self.0, owner.folder()).try_into()
+    }
+
+    /// The folders that hold an owner's uploads and staged objects.
+    pub fn folders_of(&self, owner: &OwnerId) -> [String; 2] {
+        ["", STAGING].map(|area| format!("{}{area}{}/", self.0, owner.folder()))
+    }
+
+    /// The folder that holds marks and seals.
+    pub fn bookkeeping(&self) -> String {
+        format!("{}{BOOKKEEPING}", self.0)
+    }
+
+    pub fn shape_of(&self, name: &str) -> Shape {
+        let Some(name) = name.strip_prefix(&self.0) else { return Shape::Foreign };
+        if name.starts_with(BOOKKEEPING) {
+            return Shape::Bookkeeping;
+        }
+        match name.strip_prefix(STAGING) {
+            Some(staged) => owner_of(staged, is_random_id).map(Shape::Staged),
+            None => owner_of(name, is_upload_name).map(Shape::Upload),
+        }
+        .unwrap_or(Shape::Foreign)
+    }
+}
+
+/// The owner in `<owner>/<file>`, if the file's name fits.
+fn owner_of(name: &str, fits: fn(&str) -> bool) -> Option<OwnerId> {
+    let (folder, file) = name.split_once('/')?;
+    fits(without_part_number(file)).then(|| OwnerId::from_folder(folder))?
+}
+
+/// A write to a directory that is cut off leaves `<name>#<number>` behind.
+fn without_part_number(file: &str) -> &str {
+    match file.split_once('#') {
+        Some((name, number)) if number.parse::<u32>().is_ok() => name,
+        _ => file,
+    }
+}
+
+fn is_upload_name(file: &str) -> bool {
+    file.split_once('.').is_some_and(|(id, extension)| {
+        is_random_id(id) && matches!(extension, "jpg" | "jpeg" | "png" | "webp" | "gif")
+    })
+}
+
+fn is_random_id(id: &str) -> bool {
+    let is_uuid = || id.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
+    id.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f' | b'-'))
+        && (id.len() == 32 && !id.contains('-') || is_uuid())
+}
+
+impl Default for Prefix {
+    fn default() -> Self {
+        Self("avatars/".to_owned())
+    }
+}
+
+impl FromStr for Prefix {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let refuse = |why: &str| Err(Invalid::new("prefix", why));
+        if text == "/" {
+            return Ok(Self(String::new()));
+        }
+        let folder = text.trim_matches('/');
+        // An unset variable in a script must not widen the job to the whole store.
+        if folder.trim().is_empty() {
+            return refuse("is empty; name a folder such as `avatars`, or `/` for the whole store");
+        }
+        if folder.contains("://") || folder.contains(['*', '\\']) || folder.trim() != folder {
+            return refuse("must be a plain folder name such as `avatars` or `media/avatars`");
+        }
+        check_path("prefix", folder, MAX_PREFIX_BYTES)?;
+        let prefix = format!("{folder}/");
+        if prefix.split_inclusive('/').any(|part| part == BOOKKEEPING || part == STAGING) {
+            return refuse("lies in one of blobtend's own folders");
+        }
+        Ok(Self(prefix))
+    }
+}
+
+impl fmt::Display for Prefix {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.strip_suffix('/').unwrap_or("/"))
+    }
+}
+
+serde_as_text!(Prefix);

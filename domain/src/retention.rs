@@ -1,0 +1,94 @@
+use std::{fmt, str::FromStr, time::Duration};
+
+use chrono::TimeDelta;
+
+use crate::text::serde_as_text;
+use crate::{Invalid, Time};
+
+const MINUTE: u64 = 60;
+const HOUR: u64 = 60 * MINUTE;
+const DAY: u64 = 24 * HOUR;
+const LONGEST: Duration = Duration::from_secs(36_525 * DAY);
+
+/// How long an object that nothing points at is kept. Parsed from text such as `7d` or `90min`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Retention(Duration);
+
+impl Retention {
+    /// How long a signed link works. A shorter window can remove an image that a page still shows.
+    pub const LINK_LIFETIME: Self = Self(Duration::from_secs(15 * MINUTE));
+
+    /// How long a staged object is kept: its link's lifetime, and as long again to complete it.
+    pub const STAGING: Self = Self(Duration::from_secs(30 * MINUTE));
+
+    pub fn duration(self) -> Duration {
+        self.0
+    }
+
+    /// When a window that opened at `start` ends.
+    pub fn end(self, start: Time) -> Time {
+        TimeDelta::from_std(self.0)
+            .ok()
+            .and_then(|window| start.checked_add_signed(window))
+            .unwrap_or(Time::MAX_UTC)
+    }
+
+    /// The latest start of a window that has ended by `now`.
+    pub fn cutoff(self, now: Time) -> Time {
+        TimeDelta::from_std(self.0)
+            .ok()
+            .and_then(|window| now.checked_sub_signed(window))
+            .unwrap_or(Time::MIN_UTC)
+    }
+
+    pub fn has_passed(self, start: Time, now: Time) -> bool {
+        start <= self.cutoff(now)
+    }
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self(Duration::from_secs(7 * DAY))
+    }
+}
+
+impl FromStr for Retention {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let refuse = |why: &str| {
+            let clear = "write it as 30s, 18min, 12h, 7d, 2w or 18months";
+            Invalid::new("retention", format!("{why}; {clear}"))
+        };
+        let text = text.trim().to_ascii_lowercase();
+        let mut units = text.split(|c: char| !c.is_alphabetic()).filter(|unit| !unit.is_empty());
+        if units.clone().next().is_none() {
+            return Err(refuse("has no unit"));
+        }
+        if units.any(|unit| unit == "m") {
+            return Err(refuse("has the unit `m`, which could mean minutes or months"));
+        }
+        let duration = humantime::parse_duration(&text).map_err(|_| refuse("is not a duration"))?;
+        if duration > LONGEST {
+            return Err(refuse("is longer than 100 years"));
+        }
+        // "18ms" is more likely a slip for months than a wish for milliseconds.
+        if duration.subsec_nanos() != 0 {
+            return Err(refuse("is not a whole number of seconds"));
+        }
+        Ok(Self(duration))
+    }
+}
+
+impl fmt::Display for Retention {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let seconds = self.0.as_secs();
+        let (size, unit) = [(DAY, "d"), (HOUR, "h"), (MINUTE, "min")]
+            .into_iter()
+            .find(|(size, _)| seconds > 0 && seconds.is_multiple_of(*size))
+            .unwrap_or((1, "s"));
+        write!(f, "{}{unit}", seconds / size)
+    }
+}
+
+serde_as_text!(Retention);

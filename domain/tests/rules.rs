@@ -1,0 +1,375 @@
+//! Given these commands, when this one comes, then these events follow.
+#![cfg(test)]
+
+use blobtend_domain::*;
+use chrono::TimeDelta;
+use cqrs_es::test::TestFramework;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+/// An owner's story so far.
+#[derive(Default, Clone)]
+struct Given {
+    events: Vec<Event>,
+    facts: Facts,
+}
+
+fn given(commands: impl IntoIterator<Item = Command>) -> Given {
+    commands.into_iter().fold(Given::default(), Given::and)
+}
+
+impl Given {
+    fn and(mut self, command: Command) -> Self {
+        self.events.extend(self.when(command).events);
+        self
+    }
+
+    fn days_later(mut self, days: i64) -> Self {
+        self.facts.now += TimeDelta::days(days);
+        self
+    }
+
+    fn taken(mut self, name: &str) -> Self {
+        self.facts.taken.insert(key(name));
+        self
+    }
+
+    fn avatar(&self) -> Avatar {
+        self.events.iter().cloned().collect()
+    }
+
+    fn when(&self, command: Command) -> Decision {
+        self.avatar().decide(command, &self.facts)
+    }
+}
+
+trait Then {
+    fn then(&self, events: &[&str]);
+    fn then_refuses(&self, refusal: Refusal, events: &[&str]);
+}
+
+impl Then for Decision {
+    #[track_caller]
+    fn then(&self, events: &[&str]) {
+        assert_eq!(self.refusal, None);
+        assert_eq!(self.events.iter().map(brief).collect::<Vec<_>>(), events);
+    }
+
+    #[track_caller]
+    fn then_refuses(&self, refusal: Refusal, events: &[&str]) {
+        assert_eq!(self.refusal, Some(refusal));
+        assert_eq!(self.events.iter().map(brief).collect::<Vec<_>>(), events);
+    }
+}
+
+fn brief(event: &Event) -> String {
+    let detail = match event {
+        Event::Selected { revision, .. } => format!(" r{revision}"),
+        Event::Superseded { revision, cause, .. } => format!(" r{revision} {cause:?}"),
+        Event::Deleted { reason, .. } => format!(" {reason:?}"),
+        _ => String::new(),
+    };
+    format!("{} {}{detail}", event.name(), event.key())
+}
+
+fn key(name: &str) -> ObjectKey {
+    name.parse().unwrap()
+}
+
+fn at(revision: u64) -> Expected {
+    Expected::Revision(Revision(revision))
+}
+
+fn banner() -> Slot {
+    "banner".parse().unwrap()
+}
+
+fn conflict(expected: u64, current: u64) -> Refusal {
+    Refusal::Conflict { slot: Slot::default(), expected: Revision(expected), current: Revision(current) }
+}
+
+fn read(name: &str, bytes: &str) -> Verification {
+    let content =
+        Content { content_type: "image/png".into(), width: 1, height: 1, sha256: Digest::of(bytes) };
+    Verification { content: Some(content), ..seen(name) }
+}
+
+fn seen(name: &str) -> Verification {
+    Verification { key: key(name), size: 10, etag: Some("one".into()), check: Check::Head, content: None }
+}
+
+fn upload_to(slot: Slot, name: &str, expected: Expected) -> Command {
+    Command::Upload { object: read(name, "image"), slot, expected, erasures: 0 }
+}
+
+fn upload(name: &str, expected: Expected) -> Command {
+    upload_to(Slot::default(), name, expected)
+}
+
+fn select(object: Verification, expected: Expected) -> Command {
+    Command::Select { object, slot: Slot::default(), expected }
+}
+
+fn clear(expected: Expected) -> Command {
+    Command::Clear { slot: Slot::default(), expected }
+}
+
+fn delete(names: &[&str], grounds: Grounds) -> Command {
+    let nominees = names.iter().map(|name| Nominee { key: key(name), size: 10, grounds }).collect();
+    Command::Delete { nominees, retention: Retention::default(), run: 1 }
+}
+
+fn a_then_b() -> Given {
+    given([upload("a", at(0)), upload("b", at(1))])
+}
+
+const ERASE: Command = Command::Erase { run: None };
+const UNRECORDED: Grounds = Grounds::Unrecorded { modified: Time::UNIX_EPOCH };
+
+#[test]
+fn a_first_upload_is_selected() {
+    given([]).when(upload("a", at(0))).then(&["Uploaded a", "Verified a", "Selected a r1"]);
+}
+
+#[test]
+fn a_second_upload_supersedes_the_first() {
+    let events = ["Uploaded b", "Verified b", "Superseded a r2 Replaced", "Selected b r2"];
+    given([upload("a", at(0))]).when(upload("b", at(1))).then(&events);
+    given([upload("a", at(0))]).when(upload("b", Expected::Any)).then(&events);
+}
+
+#[test]
+fn a_stale_upload_is_recorded_and_loses() {
+    a_then_b().when(upload("c", at(1))).then_refuses(conflict(1, 2), &["Uploaded c", "Verified c"]);
+}
+
+#[test]
+fn each_slot_has_its_own_revision() {
+    a_then_b().when(upload_to(banner(), "c", at(0))).then(&["Uploaded c", "Verified c", "Selected c r1"]);
+}
+
+#[test]
+fn a_key_is_recorded_once_for_one_owner() {
+    let refusal = Refusal::AlreadyRecorded(key("a"));
+    a_then_b().when(upload("a", at(2))).then_refuses(refusal.clone(), &[]);
+    given([]).taken("a").when(upload("a", at(0))).then_refuses(refusal, &[]);
+}
+
+#[test]
+fn a_deleted_key_is_never_accepted_again() {
+    let fenced = given([]).days_later(7).and(delete(&["a"], UNRECORDED));
+    for command in [upload("a", at(0)), select(seen("a"), at(0)), Command::Verify { object: seen("a") }] {
+        fenced.when(command).then_refuses(Refusal::Deleted(key("a")), &[]);
+    }
+}
+
+#[test]
+fn a_superseded_key_can_be_selected_again() {
+    a_then_b().days_later(99).when(select(seen("a"), at(2))).then(&[
+        "Verified a",
+        "Superseded b r3 Replaced",
+        "Selected a r3",
+    ]);
+}
+
+#[test]
+fn selecting_the_current_key_changes_nothing() {
+    a_then_b().when(select(seen("b"), at(2))).then(&[]);
+}
+
+#[test]
+fn selecting_and_clearing_check_the_revision() {
+    a_then_b().when(select(seen("a"), at(1))).then_refuses(conflict(1, 2), &[]);
+    a_then_b().when(clear(at(3))).then_refuses(conflict(3, 2), &[]);
+}
+
+#[test]
+fn only_the_owners_own_keys_can_be_selected() {
+    a_then_b().when(select(seen("z"), at(2))).then_refuses(Refusal::Unknown(key("z")), &[]);
+}
+
+#[test]
+fn a_key_serves_one_slot_only() {
+    let elsewhere = Command::Select { object: seen("a"), slot: banner(), expected: at(0) };
+    a_then_b().when(elsewhere).then_refuses(Refusal::OtherSlot { key: key("a"), slot: Slot::default() }, &[]);
+}
+
+#[test]
+fn an_object_that_changed_cannot_be_selected() {
+    let new_etag = |object| Verification { etag: Some("two".into()), ..object };
+    for object in [Verification { size: 11, ..seen("a") }, read("a", "other"), new_etag(seen("a"))] {
+        a_then_b().when(select(object, at(2))).then_refuses(Refusal::Changed(key("a")), &[]);
+    }
+    a_then_b().when(Command::Verify { object: new_etag(read("a", "image")) }).then(&["Verified a"]);
+}
+
+#[test]
+fn a_check_that_reads_nothing_does_not_forget_the_hash() {
+    let checked = a_then_b().and(Command::Verify { object: seen("a") });
+    checked.when(select(read("a", "other"), at(2))).then_refuses(Refusal::Changed(key("a")), &[]);
+}
+
+#[test]
+fn clearing_supersedes_once() {
+    a_then_b().when(clear(at(2))).then(&["Superseded b r3 Cleared"]);
+    a_then_b().and(clear(at(2))).when(clear(at(3))).then(&[]);
+}
+
+#[test]
+fn erasing_clears_every_slot_and_deletes_every_key_at_once() {
+    a_then_b().and(upload_to(banner(), "c", at(0))).when(ERASE).then(&[
+        "Superseded c r2 Erased",
+        "Superseded b r3 Erased",
+        "Deleted a Erased",
+        "Deleted b Erased",
+        "Deleted c Erased",
+    ]);
+    a_then_b().and(ERASE).when(ERASE).then(&[]);
+}
+
+#[test]
+fn a_revision_does_not_go_back_after_an_erase() {
+    a_then_b().and(ERASE).when(upload("c", at(3))).then(&["Uploaded c", "Verified c", "Selected c r4"]);
+}
+
+#[test]
+fn an_upload_that_began_before_an_erase_is_deleted_too() {
+    let mut erased = given([]);
+    erased.facts.erasures = 1;
+    erased
+        .when(upload("a", Expected::Any))
+        .then_refuses(Refusal::Erased, &["Uploaded a", "Verified a", "Deleted a Erased"]);
+}
+
+#[test]
+fn the_window_counts_from_when_a_key_was_superseded() {
+    let replaced = given([upload("a", at(0))]).days_later(365).and(upload("b", at(1)));
+    replaced.clone().days_later(6).when(delete(&["a"], Grounds::Unselected)).then(&[]);
+    replaced.days_later(7).when(delete(&["a"], Grounds::Unselected)).then(&["Deleted a Superseded"]);
+}
+
+#[test]
+fn a_loser_is_deleted_after_the_window() {
+    let lost = a_then_b().and(upload("c", at(0)));
+    lost.when(delete(&["c"], Grounds::Unselected)).then(&[]);
+    lost.days_later(7).when(delete(&["c"], Grounds::Unselected)).then(&["Deleted c NeverSelected"]);
+}
+
+#[test]
+fn a_selected_key_is_spared_on_any_grounds() {
+    let staged = Grounds::Staged { modified: Time::UNIX_EPOCH };
+    for grounds in [Grounds::Unselected, UNRECORDED, staged, Grounds::Erased, Grounds::Reappeared] {
+        a_then_b().days_later(99).when(delete(&["b"], grounds)).then(&[]);
+        given([]).taken("b").days_later(99).when(delete(&["b"], grounds)).then(&[]);
+    }
+}
+
+#[test]
+fn an_unrecorded_key_is_deleted_by_its_date() {
+    given([]).days_later(6).when(delete(&["x"], UNRECORDED)).then(&[]);
+    given([]).days_later(7).when(delete(&["x"], UNRECORDED)).then(&["Deleted x Unrecorded"]);
+}
+
+#[test]
+fn a_staged_object_is_deleted_once_its_link_has_expired() {
+    let staged = delete(&["x"], Grounds::Staged { modified: Time::UNIX_EPOCH });
+    given([]).when(staged.clone()).then(&[]);
+    given([]).days_later(1).when(staged).then(&["Deleted x Staged"]);
+}
+
+#[test]
+fn grounds_that_do_not_fit_the_log_delete_nothing() {
+    a_then_b().when(delete(&["a"], Grounds::Erased)).then(&[]);
+    a_then_b().days_later(99).when(delete(&["a"], UNRECORDED)).then(&[]);
+    a_then_b().days_later(99).when(delete(&["x"], Grounds::Unselected)).then(&[]);
+    a_then_b().days_later(99).when(delete(&["x"], Grounds::Reappeared)).then(&[]);
+}
+
+#[test]
+fn a_key_is_deleted_once_and_no_revision_moves() {
+    let old = a_then_b().days_later(7);
+    old.when(delete(&["a", "b", "a"], Grounds::Unselected)).then(&["Deleted a Superseded"]);
+    let cleaned = old.and(delete(&["a"], Grounds::Unselected));
+    cleaned.when(delete(&["a"], Grounds::Unselected)).then(&[]);
+    assert_eq!(cleaned.avatar().slot(&Slot::default()).revision, Revision(2));
+}
+
+#[test]
+fn the_aggregate_runs_under_cqrs_es() {
+    let given = || TestFramework::<Avatar>::with(Facts::default()).given(a_then_b().events);
+    given().when(clear(at(2))).then_expect_events(a_then_b().when(clear(at(2))).events);
+    given().when(clear(at(0))).then_expect_error(conflict(0, 2));
+}
+
+/// What is stored must stay readable, so a change to this text needs a new event version.
+#[test]
+fn events_keep_their_stored_form() {
+    let story = given([upload("a", at(0)), ERASE]);
+    let stored: Vec<_> = story.events.iter().map(|event| serde_json::to_string(event).unwrap()).collect();
+    assert_eq!(
+        stored,
+        [
+            r#"{"Uploaded":{"key":"a","size":10,"at":"1970-01-01T00:00:00Z"}}"#,
+            r#"{"Verified":{"key":"a","size":10,"etag":"one","check":"head","content":{"content_type":"image/png","width":1,"height":1,"sha256":"6105d6cc76af400325e94d588ce511be5bfdbb73b437dc51eca43917d7a43e3d"}}}"#,
+            r#"{"Selected":{"key":"a","size":10,"slot":"default","revision":1}}"#,
+            r#"{"Superseded":{"key":"a","size":10,"slot":"default","revision":2,"cause":"erased","at":"1970-01-01T00:00:00Z"}}"#,
+            r#"{"Deleted":{"key":"a","size":10,"reason":"erased","recorded":true,"run":null}}"#,
+        ]
+    );
+}
+
+fn any_command() -> impl Strategy<Value = Command> {
+    let expected = prop_oneof![Just(Expected::Any), (0..4u64).prop_map(at)];
+    (0..12, "[a-h]", any::<bool>(), expected).prop_map(|(kind, name, second, expected)| {
+        let slot = if second { banner() } else { Slot::default() };
+        match kind {
+            0..4 => upload_to(slot, &name, expected),
+            4..7 => Command::Select { object: seen(&name), slot, expected },
+            7 => Command::Clear { slot, expected },
+            8 | 9 => delete(&[&name], Grounds::Unselected),
+            10 => delete(&[&name], UNRECORDED),
+            _ => ERASE,
+        }
+    })
+}
+
+/// The events that the log loads for a command: those in its scope, and the owner's last.
+fn in_scope(events: &[Event], command: &Command) -> Avatar {
+    let Scope::Narrow(slot) = command.scope() else { return events.iter().cloned().collect() };
+    let settled = events.iter().rposition(|event| slot.is_some() && event.settled_slot() == slot);
+    let wanted = |(n, event): &(usize, &Event)| {
+        Some(*n) == settled || n + 1 == events.len() || command.keys().contains(&event.key())
+    };
+    events.iter().enumerate().filter(wanted).map(|(_, event)| event.clone()).collect()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn after_any_commands_each_pointer_names_a_verified_living_key(commands in prop::collection::vec(any_command(), 1..30)) {
+        let mut story = given([]);
+        for command in commands {
+            let before = story.avatar();
+            story = story.days_later(3).and(command);
+            let after = story.avatar();
+            for (slot, state) in after.slots() {
+                let moved = u64::from(state.key != before.slot(slot).key);
+                prop_assert_eq!(state.revision.0, before.slot(slot).revision.0 + moved);
+                if let Some(object) = state.key.as_ref().map(|key| after.object(key).unwrap()) {
+                    prop_assert!(object.standing == Standing::Selected && object.verified.is_some());
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_commands_scope_decides_as_the_whole_history_does(commands in prop::collection::vec(any_command(), 1..30)) {
+        let mut story = given([]);
+        for command in commands {
+            let narrow = in_scope(&story.events, &command).decide(command.clone(), &story.facts);
+            prop_assert_eq!(narrow, story.when(command.clone()));
+            story = story.and(command).days_later(3);
+        }
+    }
+}
