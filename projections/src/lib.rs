@@ -1,1 +1,27 @@
 //! blobtend's event log, read models and records, on PostgreSQL and SQLite.
+//!
+//! [`Database::execute`] is the one way to change the log. The projections and the removal queue
+//! change in the same transaction as the events.
+
+mod connect;
+mod database;
+mod error;
+mod location;
+mod log;
+mod migrate;
+mod objects;
+mod pointers;
+mod project;
+mod records;
+mod sql;
+
+pub use database::Database;
+pub use error::Error;
+pub use location::DatabaseLocation;
+pub use log::{Head, Loaded, Metadata, Outcome, Recorded, Request};
+pub use objects::{Known, KnownPage, Totals};
+pub use pointers::Pointer;
+pub use records::marks::{Claim, Marks};
+pub use records::queue::{Failure, QueueCounts, QueueEntry};
+pub use records::settings::Setting;
+pub use sql::rfc3339;

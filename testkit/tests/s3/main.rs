@@ -14,7 +14,6 @@ use reqwest::Method;
 
 /// A client that never retries, so that each fault shows.
 fn client(s3: &S3) -> AmazonS3 {
-    install_crypto();
     let no_retries = RetryConfig { max_retries: 0, ..RetryConfig::default() };
     let mut builder = AmazonS3Builder::new().with_url(s3.url());
     for (name, value) in s3.env() {
@@ -24,7 +23,6 @@ fn client(s3: &S3) -> AmazonS3 {
 }
 
 async fn send(s3: &S3, method: Method, path: &str, body: &str) -> reqwest::Response {
-    install_crypto();
     let http = reqwest::Client::builder().no_proxy().build().unwrap();
     let request = http.request(method, format!("{}{path}", s3.endpoint()));
     request.body(body.to_owned()).send().await.unwrap()
@@ -39,10 +37,4 @@ fn texts<'a>(xml: &'a str, tag: &str) -> Vec<&'a str> {
     let opening = format!("<{tag}>");
     let tails = xml.split(&opening).skip(1);
     tails.map(|tail| tail.split('<').next().unwrap()).collect()
-}
-
-#[allow(deprecated, reason = "ring is the provider that the workspace builds")]
-fn install_crypto() {
-    let provider = rustls::crypto::ring::default_provider();
-    provider.install_default().ok();
 }

@@ -1,0 +1,89 @@
+-- Commits a batch of decided commands, and returns the entries that were stale and left out.
+--
+-- A function, so that an append is one statement: a client that stalls holds no lock. The plans
+-- are pinned to indexes, as a plan cached while a table was small would scan it for ever.
+CREATE FUNCTION blobtend.append(
+    decided_at timestamptz, fresh_until timestamptz,
+    entries jsonb, new_events jsonb, new_objects jsonb, changed_objects jsonb,
+    deleted_objects jsonb, moved_pointers jsonb
+) RETURNS bigint[] LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off
+SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan
+AS $$
+DECLARE
+    head bigint;
+    appended bigint;
+    stale bigint[];
+BEGIN
+    -- Bytes are removed on the strength of this commit, so it must survive a crash.
+    IF current_setting('synchronous_commit') = 'off' THEN
+        PERFORM set_config('synchronous_commit', 'on', true);
+    END IF;
+
+    -- Held until the commit: positions have no gaps and become visible in order.
+    SELECT position INTO STRICT head FROM blobtend.log FOR UPDATE;
+
+    SELECT coalesce(array_agg(entry), '{}') INTO stale
+    FROM jsonb_to_recordset(entries)
+        AS new(entry bigint, owner text, sequence bigint, erasures bigint, new_keys jsonb)
+    WHERE (SELECT now FROM blobtend.clock) > fresh_until
+       OR new.sequence <> coalesce((SELECT max(sequence) FROM blobtend.events WHERE aggregate_id = new.owner), 0)
+       OR new.erasures <> coalesce((SELECT times FROM blobtend.erasures WHERE owner = new.owner), 0)
+       OR EXISTS (SELECT FROM jsonb_array_elements_text(new_keys) JOIN blobtend.events ON object_key = value);
+
+    INSERT INTO blobtend.events
+    SELECT 'Avatar', owner, sequence, type, version, payload::json, metadata::json,
+           head + row_number() OVER (), decided_at, hash, key, slot
+    FROM jsonb_to_recordset(new_events) AS new(
+        entry bigint, owner text, sequence bigint, type text, version text, payload text,
+        metadata text, hash text, key text, slot text)
+    WHERE entry <> ALL (stale);
+    GET DIAGNOSTICS appended = ROW_COUNT;
+    UPDATE blobtend.log SET position = head + appended;
+
+    INSERT INTO blobtend.objects
+    SELECT key, owner, size, etag, content, selected, since
+    FROM jsonb_to_recordset(new_objects) AS new(
+        entry bigint, key text, owner text, size bigint, etag text, content text,
+        selected boolean, since bigint)
+    WHERE entry <> ALL (stale);
+
+    UPDATE blobtend.objects AS old
+    SET etag = coalesce(new.etag, old.etag), content = coalesce(new.content, old.content),
+        selected = coalesce(new.selected, old.selected), since = coalesce(new.since, old.since)
+    FROM jsonb_to_recordset(changed_objects) AS new(
+        entry bigint, key text, etag text, content text, selected boolean, since bigint)
+    WHERE old.key = new.key AND entry <> ALL (stale);
+
+    WITH deleted AS (
+        SELECT * FROM jsonb_to_recordset(deleted_objects) AS new(entry bigint, key text, owner text, size bigint)
+        WHERE entry <> ALL (stale)
+    ), dropped AS (
+        DELETE FROM blobtend.objects AS old USING deleted WHERE old.key = deleted.key
+    )
+    INSERT INTO blobtend.removals (key, owner, size, queued_at)
+    SELECT key, owner, size, decided_at FROM deleted
+    ON CONFLICT DO NOTHING;
+
+    INSERT INTO blobtend.pointers
+    SELECT owner, slot, key, revision
+    FROM jsonb_to_recordset(moved_pointers) AS new(entry bigint, owner text, slot text, key text, revision bigint)
+    WHERE entry <> ALL (stale)
+    ON CONFLICT (owner, slot) DO UPDATE SET key = excluded.key, revision = excluded.revision;
+
+    WITH fresh AS (
+        SELECT * FROM jsonb_to_recordset(entries) AS new(
+            entry bigint, owner text, erases boolean,
+            objects bigint, bytes bigint, selected bigint, selected_bytes bigint)
+        WHERE entry <> ALL (stale)
+    ), erased AS (
+        INSERT INTO blobtend.erasures AS old SELECT owner, 1, decided_at FROM fresh WHERE erases
+        ON CONFLICT (owner) DO UPDATE SET times = old.times + 1, erased_at = excluded.erased_at
+    )
+    UPDATE blobtend.totals AS old SET (objects, bytes, selected, selected_bytes) = (
+        SELECT old.objects + coalesce(sum(objects), 0), old.bytes + coalesce(sum(bytes), 0),
+               old.selected + coalesce(sum(selected), 0), old.selected_bytes + coalesce(sum(selected_bytes), 0)
+        FROM fresh);
+
+    RETURN stale;
+END $$;

@@ -1,0 +1,124 @@
+-- Asking first lets a role without CREATE on the database use a schema that was made for it.
+DO $$ BEGIN
+    IF to_regnamespace('blobtend') IS NULL THEN CREATE SCHEMA blobtend; END IF;
+END $$;
+
+CREATE TABLE blobtend.migrations (version bigint PRIMARY KEY);
+
+-- Every time in the database is read from here.
+CREATE VIEW blobtend.clock AS SELECT statement_timestamp() AS now;
+
+-- The log. Names are COLLATE "C" throughout: stores list in byte order.
+
+CREATE TABLE blobtend.log (
+    id       text   PRIMARY KEY,
+    position bigint NOT NULL
+);
+INSERT INTO blobtend.log VALUES (replace(gen_random_uuid()::text, '-', ''), 0);
+
+CREATE TABLE blobtend.events (
+    -- postgres-es's columns.
+    aggregate_type text COLLATE "C" NOT NULL,
+    aggregate_id   text COLLATE "C" NOT NULL,
+    sequence       bigint           NOT NULL CHECK (sequence > 0),
+    event_type     text             NOT NULL,
+    event_version  text             NOT NULL,
+    payload        json             NOT NULL,
+    metadata       json             NOT NULL,
+
+    position       bigint           NOT NULL UNIQUE,
+    time           timestamptz      NOT NULL,
+    hash           text             NOT NULL,
+
+    -- Copied from the payload, to find the few events that a command needs.
+    object_key     text COLLATE "C" NOT NULL,
+    settled_slot   text COLLATE "C",
+
+    PRIMARY KEY (aggregate_id, sequence)
+);
+CREATE INDEX events_by_key ON blobtend.events (object_key);
+CREATE INDEX events_by_slot ON blobtend.events (aggregate_id, settled_slot, sequence)
+    WHERE settled_slot IS NOT NULL;
+-- Empty in a sound log, so looking for such events costs nothing.
+CREATE INDEX events_not_understood ON blobtend.events (position)
+    WHERE event_version <> '1'
+       OR event_type NOT IN ('Uploaded', 'Verified', 'Selected', 'Superseded', 'Deleted');
+
+-- Projections: they follow from the events alone.
+
+CREATE TABLE blobtend.pointers (
+    owner    text COLLATE "C" NOT NULL,
+    slot     text COLLATE "C" NOT NULL,
+    key      text COLLATE "C",
+    revision bigint           NOT NULL,
+    PRIMARY KEY (owner, slot)
+) WITH (fillfactor = 90);
+
+-- Every recorded key that is not deleted.
+CREATE TABLE blobtend.objects (
+    key      text COLLATE "C" NOT NULL,
+    owner    text COLLATE "C" NOT NULL,
+    size     bigint           NOT NULL,
+    etag     text,
+    content  text,
+    selected boolean          NOT NULL,
+    since    bigint           NOT NULL, -- when it was last left unselected, in microseconds
+    -- Rows lie in no useful order, so a scan should need only the index.
+    PRIMARY KEY (key) INCLUDE (owner, size, etag, selected, since)
+);
+CREATE INDEX objects_unselected ON blobtend.objects (since, key) WHERE NOT selected;
+
+CREATE TABLE blobtend.totals (
+    objects        bigint NOT NULL,
+    bytes          bigint NOT NULL,
+    selected       bigint NOT NULL,
+    selected_bytes bigint NOT NULL
+);
+INSERT INTO blobtend.totals VALUES (0, 0, 0, 0);
+
+-- Records: a rebuild leaves them alone.
+
+CREATE TABLE blobtend.removals (
+    key             text COLLATE "C" NOT NULL,
+    round           bigint           NOT NULL DEFAULT 1, -- above 1 for a key that came back
+    owner           text COLLATE "C" NOT NULL,
+    size            bigint           NOT NULL,
+    queued_at       timestamptz      NOT NULL,
+    attempts        bigint           NOT NULL DEFAULT 0,
+    last_error      text,
+    next_attempt_at timestamptz,
+    parked          boolean          NOT NULL DEFAULT false,
+    removed_at      timestamptz,
+    removed_by      bigint,
+    answer          text,
+    PRIMARY KEY (key, round)
+);
+CREATE UNIQUE INDEX removals_pending ON blobtend.removals (key) WHERE removed_at IS NULL;
+
+CREATE TABLE blobtend.erasures (
+    owner     text COLLATE "C" PRIMARY KEY,
+    times     bigint           NOT NULL,
+    erased_at timestamptz      NOT NULL
+);
+
+CREATE TABLE blobtend.runs (
+    id      bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    kind    text NOT NULL,
+    outcome text NOT NULL,
+    summary text NOT NULL
+);
+CREATE INDEX runs_by_kind ON blobtend.runs (kind, outcome, id);
+
+CREATE TABLE blobtend.marks (
+    address    text    NOT NULL,
+    generation bigint  NOT NULL,
+    name       text    NOT NULL UNIQUE,
+    claimed_at timestamptz,
+    exclusive  boolean NOT NULL,
+    PRIMARY KEY (address, generation)
+);
+
+CREATE TABLE blobtend.settings (
+    name  text PRIMARY KEY,
+    value text NOT NULL
+);

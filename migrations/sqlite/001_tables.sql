@@ -1,0 +1,97 @@
+-- The PostgreSQL schema, which has the comments, in SQLite's types. Times are RFC 3339 text of
+-- one width, so they compare as text.
+
+PRAGMA application_id = 0x626c6f62; -- "blob"
+
+CREATE TABLE migrations (version INTEGER PRIMARY KEY) STRICT;
+
+CREATE VIEW clock AS SELECT strftime('%Y-%m-%dT%H:%M:%f000Z') AS now;
+
+CREATE TABLE log (id TEXT PRIMARY KEY, position INTEGER NOT NULL) STRICT;
+INSERT INTO log VALUES (lower(hex(randomblob(16))), 0);
+
+CREATE TABLE events (
+    aggregate_type TEXT    NOT NULL,
+    aggregate_id   TEXT    NOT NULL,
+    sequence       INTEGER NOT NULL CHECK (sequence > 0),
+    event_type     TEXT    NOT NULL,
+    event_version  TEXT    NOT NULL,
+    payload        TEXT    NOT NULL,
+    metadata       TEXT    NOT NULL,
+    position       INTEGER PRIMARY KEY,
+    time           TEXT    NOT NULL,
+    hash           TEXT    NOT NULL,
+    object_key     TEXT    NOT NULL,
+    settled_slot   TEXT,
+    UNIQUE (aggregate_id, sequence)
+) STRICT;
+CREATE INDEX events_by_key ON events (object_key);
+CREATE INDEX events_by_slot ON events (aggregate_id, settled_slot, sequence) WHERE settled_slot IS NOT NULL;
+CREATE INDEX events_not_understood ON events (position)
+    WHERE event_version <> '1'
+       OR event_type NOT IN ('Uploaded', 'Verified', 'Selected', 'Superseded', 'Deleted');
+
+CREATE TABLE pointers (
+    owner    TEXT    NOT NULL,
+    slot     TEXT    NOT NULL,
+    key      TEXT,
+    revision INTEGER NOT NULL,
+    PRIMARY KEY (owner, slot)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE objects (
+    key      TEXT    PRIMARY KEY,
+    owner    TEXT    NOT NULL,
+    size     INTEGER NOT NULL,
+    etag     TEXT,
+    selected INTEGER NOT NULL,
+    since    INTEGER NOT NULL,
+    content  TEXT
+) STRICT, WITHOUT ROWID;
+CREATE INDEX objects_unselected ON objects (since, key) WHERE NOT selected;
+
+CREATE TABLE totals (
+    objects        INTEGER NOT NULL,
+    bytes          INTEGER NOT NULL,
+    selected       INTEGER NOT NULL,
+    selected_bytes INTEGER NOT NULL
+) STRICT;
+INSERT INTO totals VALUES (0, 0, 0, 0);
+
+CREATE TABLE removals (
+    key             TEXT    NOT NULL,
+    round           INTEGER NOT NULL DEFAULT 1,
+    owner           TEXT    NOT NULL,
+    size            INTEGER NOT NULL,
+    queued_at       TEXT    NOT NULL,
+    attempts        INTEGER NOT NULL DEFAULT 0,
+    last_error      TEXT,
+    next_attempt_at TEXT,
+    parked          INTEGER NOT NULL DEFAULT 0,
+    removed_at      TEXT,
+    removed_by      INTEGER,
+    answer          TEXT,
+    PRIMARY KEY (key, round)
+) STRICT, WITHOUT ROWID;
+CREATE UNIQUE INDEX removals_pending ON removals (key) WHERE removed_at IS NULL;
+
+CREATE TABLE erasures (owner TEXT PRIMARY KEY, times INTEGER NOT NULL, erased_at TEXT NOT NULL) STRICT;
+
+CREATE TABLE runs (
+    id      INTEGER PRIMARY KEY,
+    kind    TEXT NOT NULL,
+    outcome TEXT NOT NULL,
+    summary TEXT NOT NULL
+) STRICT;
+CREATE INDEX runs_by_kind ON runs (kind, outcome, id);
+
+CREATE TABLE marks (
+    address    TEXT    NOT NULL,
+    generation INTEGER NOT NULL,
+    name       TEXT    NOT NULL UNIQUE,
+    claimed_at TEXT,
+    exclusive  INTEGER NOT NULL,
+    PRIMARY KEY (address, generation)
+) STRICT;
+
+CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;

@@ -1,0 +1,58 @@
+//! Connection pools, set up to commit durably and to fail quickly.
+
+use std::{io, path::Path, time::Duration};
+
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
+use sqlx::{ConnectOptions, Connection, Executor, PgPool, SqlitePool};
+use tokio::net::TcpStream;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+pub(crate) const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub(crate) async fn postgres(options: &PgConnectOptions) -> sqlx::Result<PgPool> {
+    // PgBouncer refuses a connection that sets `extra_float_digits`.
+    let mut options = options.clone().extra_float_digits(None).disable_statement_logging();
+    if options.get_application_name().is_none() {
+        options = options.application_name("blobtend");
+    }
+    let pool = PgPoolOptions::new()
+        .max_connections(8)
+        .acquire_timeout(CONNECT_TIMEOUT)
+        .test_before_acquire(false)
+        .before_acquire(|connection, seen| {
+            // A ping before every statement would double its round trips.
+            Box::pin(async move {
+                if seen.idle_for > Duration::from_secs(1) {
+                    connection.ping().await?;
+                }
+                Ok(true)
+            })
+        })
+        // Compiling one of these short statements takes far longer than running it.
+        .after_connect(|connection, _| {
+            Box::pin(async { connection.execute("SET jit = off").await.map(drop) })
+        });
+    tokio::select! {
+        pool = pool.connect_with(options.clone()) => pool,
+        Some(refused) = refusal(&options) => Err(refused.into()),
+    }
+}
+
+/// The pool keeps knocking at a closed port until it times out, and then does not say why.
+async fn refusal(options: &PgConnectOptions) -> Option<io::Error> {
+    tokio::time::sleep(Duration::from_millis(300)).await;
+    let error = TcpStream::connect((options.get_host(), options.get_port())).await.err()?;
+    (options.get_socket().is_none() && error.kind() == io::ErrorKind::ConnectionRefused).then_some(error)
+}
+
+pub(crate) async fn sqlite(path: &Path) -> sqlx::Result<SqlitePool> {
+    let options = SqliteConnectOptions::new()
+        .filename(std::path::absolute(path)?)
+        .create_if_missing(true)
+        .synchronous(SqliteSynchronous::Full)
+        .busy_timeout(LOCK_TIMEOUT)
+        .disable_statement_logging();
+    let pool = SqlitePoolOptions::new().max_connections(4).acquire_timeout(2 * LOCK_TIMEOUT);
+    pool.test_before_acquire(false).connect_with(options).await
+}

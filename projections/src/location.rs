@@ -1,0 +1,87 @@
+use std::{fmt, path::PathBuf, str::FromStr};
+
+use blobtend_domain::Invalid;
+use sqlx::ConnectOptions;
+use sqlx::postgres::PgConnectOptions;
+use url::Url;
+
+/// The URL parameters that sqlx reads. It would ignore any other, a misspelt `sslmode` too.
+const PARAMETERS: &str = "application_name dbname host hostaddr options password port ssl-ca ssl-cert \
+    ssl-key ssl-mode ssl-root-cert sslcert sslkey sslmode sslrootcert statement-cache-capacity user";
+
+/// Where the database is: a SQLite file's path, or `postgres://…`. It prints without its password.
+#[derive(Clone)]
+pub enum DatabaseLocation {
+    Sqlite(PathBuf),
+    Postgres(Box<PgConnectOptions>),
+}
+
+impl Default for DatabaseLocation {
+    fn default() -> Self {
+        Self::Sqlite("blobtend-data/events.db".into())
+    }
+}
+
+impl FromStr for DatabaseLocation {
+    type Err = Invalid;
+
+    /// The text may hold a password, so no error repeats it.
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        if text.starts_with("postgres://") || text.starts_with("postgresql://") {
+            return postgres(text).map_err(|why| Invalid::new("database URL", why));
+        }
+        let is_url = text.contains(":/") || text.contains(':') && text.contains('@');
+        let is_other_syntax =
+            ["sqlite:", ":memory:", "host=", "dbname="].iter().any(|hint| text.contains(hint));
+        if text.trim().is_empty() || is_url || is_other_syntax {
+            let forms = "must be a SQLite file's path or postgres://user:password@host:port/name";
+            return Err(Invalid::new("database", forms));
+        }
+        Ok(Self::Sqlite(text.into()))
+    }
+}
+
+fn postgres(text: &str) -> Result<DatabaseLocation, String> {
+    const ENCODE: &str = "in a password, write `/`, `?`, `#` and `@` as %2F, %3F, %23 and %40";
+    let url = Url::parse(text).map_err(|why| format!("is malformed ({why}); {ENCODE}"))?;
+    // The rest of a password with a bare `/` or `#` would be printed as the database's name.
+    if url.path().contains('@') || url.fragment().is_some() {
+        return Err(format!("is malformed; {ENCODE}"));
+    }
+    if !url.query_pairs().all(|(name, _)| PARAMETERS.split(' ').any(|known| known == name)) {
+        return Err(format!("has an unknown parameter; the known ones are: {PARAMETERS}"));
+    }
+    let options = PgConnectOptions::from_url(&url).map_err(|why| format!("is malformed ({why})"))?;
+    Ok(DatabaseLocation::Postgres(Box::new(options)))
+}
+
+impl fmt::Display for DatabaseLocation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Sqlite(path) => path.display().fmt(f),
+            Self::Postgres(options) => {
+                let user = options.get_username();
+                write!(
+                    f,
+                    "postgres://{user}@{}/{}",
+                    host_and_port(options),
+                    options.get_database().unwrap_or(user)
+                )
+            }
+        }
+    }
+}
+
+impl fmt::Debug for DatabaseLocation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+pub(crate) fn host_and_port(options: &PgConnectOptions) -> String {
+    let host = match options.get_socket() {
+        Some(folder) => folder.display().to_string(),
+        None => options.get_host().to_lowercase(),
+    };
+    format!("{host}:{}", options.get_port())
+}

@@ -1,0 +1,102 @@
+//! Reads events as they were recorded.
+
+use blobtend_domain::{Digest, Event, ObjectKey, OwnerId, Time};
+use serde::{Serialize, Serializer, ser::Error as _};
+use serde_json::{Value, json};
+
+use super::{Metadata, decode};
+use crate::error::Result;
+use crate::sql::unpack;
+use crate::{Database, rfc3339};
+
+/// An event with its place in the log.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Recorded {
+    pub position: u64,
+    pub owner: OwnerId,
+    pub sequence: u64,
+    pub time: Time,
+    pub metadata: Metadata,
+    pub hash: Digest,
+    pub event: Event,
+}
+
+type Columns = (i64, String, i64, Time, String, String, String, String, String);
+
+const SELECT: &str = "SELECT position, aggregate_id, sequence, time, metadata::text, hash, event_type,
+                             event_version, payload::text FROM blobtend.events";
+
+impl Database {
+    /// An owner's events after the given sequence, oldest first.
+    pub async fn history(&self, owner: &OwnerId, after: u64, limit: usize) -> Result<Vec<Recorded>> {
+        let sql = format!("{SELECT} WHERE aggregate_id = $1 AND sequence > $2 ORDER BY sequence LIMIT $3");
+        self.sql(&sql)
+            .text(owner)
+            .integer(after)
+            .integer(limit)
+            .all()
+            .await?
+            .into_iter()
+            .map(recorded)
+            .collect()
+    }
+
+    /// Everyone's events after the given position, oldest first. None is ever skipped.
+    pub async fn events_after(&self, position: u64, limit: usize) -> Result<Vec<Recorded>> {
+        let sql = format!("{SELECT} WHERE position > $1 ORDER BY position LIMIT $2");
+        self.sql(&sql).integer(position).integer(limit).all().await?.into_iter().map(recorded).collect()
+    }
+
+    /// The owner and the last event of each of these keys that the log knows.
+    pub async fn last_events(&self, keys: &[&ObjectKey]) -> Result<Vec<(OwnerId, Event)>> {
+        if keys.is_empty() {
+            return Ok(Vec::new());
+        }
+        let sql = "
+            SELECT string_agg((
+                SELECT concat(position, '\x1f', aggregate_id, '\x1f', event_type, '\x1f', event_version, '\x1f', payload)
+                FROM blobtend.events WHERE object_key = wanted.value ORDER BY position + 0 DESC LIMIT 1), '\x1e')
+            FROM jsonb_array_elements_text($1::jsonb) AS wanted";
+        let packed = self.sql(sql).json(keys).packed().await?;
+        let read = |record: Result<[&str; 5]>| {
+            let [position, owner, name, version, payload] = record?;
+            Ok((owner.parse()?, decode(position.parse()?, name, version, payload)?))
+        };
+        unpack(&packed).map(read).collect()
+    }
+}
+
+fn recorded(columns: Columns) -> Result<Recorded> {
+    let (position, owner, sequence, time, metadata, hash, name, version, payload) = columns;
+    let position = position.unsigned_abs();
+    Ok(Recorded {
+        position,
+        owner: owner.try_into()?,
+        sequence: sequence.unsigned_abs(),
+        time,
+        metadata: serde_json::from_str(&metadata)?,
+        hash: hash.parse()?,
+        event: decode(position, &name, &version, &payload)?,
+    })
+}
+
+impl Serialize for Recorded {
+    /// One flat object: the event's place, then its own fields.
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let mut flat = json!({
+            "position": self.position,
+            "sequence": self.sequence,
+            "type": self.event.name(),
+            "time": rfc3339(self.time),
+            "actor": self.metadata.actor,
+            "request": self.metadata.request,
+            "owner": self.owner,
+            "hash": self.hash,
+        });
+        let mut tagged = serde_json::to_value(&self.event).map_err(S::Error::custom)?;
+        if let (Value::Object(flat), Value::Object(fields)) = (&mut flat, tagged[self.event.name()].take()) {
+            flat.extend(fields);
+        }
+        flat.serialize(to)
+    }
+}

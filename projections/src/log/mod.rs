@@ -1,0 +1,46 @@
+//! The event log: load, decide, append.
+
+mod append;
+mod batch;
+mod chain;
+mod execute;
+mod history;
+mod load;
+mod repository;
+
+use blobtend_domain::{Actor, Event};
+use serde::{Deserialize, Serialize};
+
+pub use chain::Head;
+pub use execute::{Outcome, Request};
+pub use history::Recorded;
+pub use load::Loaded;
+
+use crate::Error;
+use crate::error::Result;
+
+/// Who caused an event, and in which request.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Metadata {
+    pub actor: Actor,
+    pub request: String,
+}
+
+impl Metadata {
+    /// For a new request.
+    pub fn new(actor: Actor) -> Self {
+        Self { actor, request: format!("{:016x}", rand::random::<u64>()) }
+    }
+}
+
+/// Reads a stored event. One that this build does not know is an error, never skipped.
+fn decode(position: u64, name: &str, version: &str, payload: &str) -> Result<Event> {
+    if version != Event::VERSION {
+        return Err(Error::UnknownEvent { position, name: name.to_owned(), version: version.to_owned() });
+    }
+    match serde_json::from_str::<Event>(payload) {
+        Ok(event) if event.name() == name => Ok(event),
+        _ => Err(Error::corrupt(format!("the payload of the `{name}` event at position {position}"))),
+    }
+}

@@ -1,0 +1,118 @@
+//! The log as a cqrs-es repository, so that a program can replay it into views of its own.
+
+use blobtend_domain::{Avatar, Event, OwnerId, Scope};
+use cqrs_es::persist::{
+    PersistedEventRepository, PersistenceError, ReplayStream, SerializedEvent, SerializedSnapshot,
+};
+use cqrs_es::{Aggregate, DomainEvent};
+use postgres_es::PostgresEventRepository;
+use serde_json::Value;
+
+use super::batch::{Batch, Decided};
+use super::{Metadata, Recorded};
+use crate::database::Pool;
+use crate::error::Result;
+use crate::{Database, Error};
+
+const PAGE: usize = 1_000;
+
+type Persisted<T> = Result<T, PersistenceError>;
+
+impl PersistedEventRepository for Database {
+    async fn get_events<A: Aggregate>(&self, owner: &str) -> Persisted<Vec<SerializedEvent>> {
+        self.get_last_events::<A>(owner, 0).await
+    }
+
+    async fn get_last_events<A: Aggregate>(
+        &self,
+        owner: &str,
+        after: usize,
+    ) -> Persisted<Vec<SerializedEvent>> {
+        match &self.pool {
+            Pool::Postgres(pool) => {
+                let stock = PostgresEventRepository::new(pool.clone()).with_tables("blobtend.events", "");
+                stock.get_last_events::<A>(owner, after).await
+            }
+            Pool::Sqlite(_) => {
+                let owner = owner.parse().map_err(Error::from)?;
+                self.history(&owner, after as u64, usize::MAX).await?.iter().map(serialized).collect()
+            }
+        }
+    }
+
+    /// There are none: cqrs-es 0.5 applies new events to its snapshots twice.
+    async fn get_snapshot<A: Aggregate>(&self, _: &str) -> Persisted<Option<SerializedSnapshot>> {
+        Ok(None)
+    }
+
+    /// Goes through the same append as every other write, projections included.
+    async fn persist<A: Aggregate>(
+        &self,
+        serialized: &[SerializedEvent],
+        _: Option<(String, Value, usize)>,
+    ) -> Persisted<()> {
+        let Some(first) = serialized.first() else { return Ok(()) };
+        let owner: OwnerId = first.aggregate_id.parse().map_err(Error::from)?;
+        let metadata: Metadata = serde_json::from_value(first.metadata.clone())?;
+        let payloads = serialized.iter().map(|event| serde_json::from_value(event.payload.clone()));
+        let events = payloads.collect::<Result<Vec<Event>, _>>()?;
+
+        let on = self.load(&owner, Scope::Narrow(None), &[]).await?;
+        let mut batch = Batch::default();
+        batch.add(
+            0,
+            Decided { owner: &owner, on: &on, events: &events, metadata: &metadata, erases: false },
+        )?;
+        if first.sequence as u64 != on.sequence + 1 || !self.append(&batch).await?.is_empty() {
+            return Err(PersistenceError::OptimisticLockError);
+        }
+        Ok(())
+    }
+
+    async fn stream_events<A: Aggregate>(&self, owner: &str) -> Persisted<ReplayStream> {
+        let events = self.get_events::<A>(owner).await?;
+        let (mut feed, stream) = ReplayStream::new(events.len() + 1);
+        for event in events {
+            feed.push(Ok(event)).await?;
+        }
+        Ok(stream)
+    }
+
+    /// In position order. Unlike postgres-es's stream, an error does not look like the end.
+    async fn stream_all_events<A: Aggregate>(&self) -> Persisted<ReplayStream> {
+        let (database, (mut feed, stream)) = (self.clone(), ReplayStream::new(PAGE));
+        tokio::spawn(async move {
+            let mut position = 0;
+            loop {
+                let page = match database.events_after(position, PAGE).await {
+                    Ok(page) if page.is_empty() => return Ok(()),
+                    Ok(page) => page,
+                    Err(error) => return feed.push(Err(error.into())).await,
+                };
+                for recorded in page {
+                    position = recorded.position;
+                    feed.push(serialized(&recorded)).await?;
+                }
+            }
+        });
+        Ok(stream)
+    }
+}
+
+fn serialized(recorded: &Recorded) -> Persisted<SerializedEvent> {
+    Ok(SerializedEvent {
+        aggregate_id: recorded.owner.to_string(),
+        sequence: recorded.sequence as usize,
+        aggregate_type: Avatar::TYPE.to_owned(),
+        event_type: recorded.event.event_type(),
+        event_version: recorded.event.event_version(),
+        payload: serde_json::to_value(&recorded.event)?,
+        metadata: serde_json::to_value(&recorded.metadata)?,
+    })
+}
+
+impl From<Error> for PersistenceError {
+    fn from(error: Error) -> Self {
+        Self::UnknownError(Box::new(error))
+    }
+}

@@ -1,0 +1,103 @@
+//! Brings the schema up to date, safely when several processes start at once.
+
+use std::time::{Duration, Instant};
+
+use blobtend_migrations::MIGRATIONS;
+use sqlx::{Executor, PgPool, SqlitePool};
+
+use crate::connect::LOCK_TIMEOUT;
+use crate::database::Pool;
+use crate::error::Result;
+use crate::{Database, Error};
+
+/// "blob": SQLite's `application_id`, and the key of PostgreSQL's advisory lock.
+const OUR_NUMBER: i64 = 0x626c_6f62;
+const SQLITE_BUSY: &str = "5";
+const SQLITE_NOT_A_DATABASE: &str = "26";
+
+const POSTGRES_IS_SET_UP: &str =
+    "SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = 'blobtend' AND tablename = 'migrations')";
+
+impl Database {
+    /// How many migrations have been applied; 0 where blobtend has never been used.
+    pub(crate) async fn schema_version(&self) -> Result<u64> {
+        let is_set_up = match self.pool {
+            Pool::Postgres(_) => self.sql(POSTGRES_IS_SET_UP).value().await?,
+            Pool::Sqlite(_) => self.sqlite_is_set_up().await?,
+        };
+        if !is_set_up {
+            return Ok(0);
+        }
+        self.sql("SELECT max(version) FROM blobtend.migrations").count().await
+    }
+
+    async fn sqlite_is_set_up(&self) -> Result<bool> {
+        let sql = "SELECT application_id, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id";
+        match self.sql(sql).one::<(i64, i64)>().await {
+            Ok((OUR_NUMBER, _)) => Ok(true),
+            Ok((0, 0)) => Ok(false),
+            Err(Error::Sql(error)) if !has_code(&error, SQLITE_NOT_A_DATABASE) => Err(Error::Sql(error)),
+            _ => Err(Error::NotOurs(self.location().to_string())),
+        }
+    }
+
+    /// Whether a schema of this version needs no migration. A newer one is refused.
+    pub(crate) fn is_current(&self, found: u64) -> Result<bool> {
+        let known = MIGRATIONS.len() as u64;
+        if found > known {
+            return Err(Error::NewerSchema { found, known });
+        }
+        Ok(found == known)
+    }
+
+    pub(crate) async fn migrate(&self) -> Result<()> {
+        match &self.pool {
+            Pool::Postgres(pool) => migrate_postgres(pool).await?,
+            Pool::Sqlite(pool) => migrate_sqlite(pool).await?,
+        }
+        // A newer release may have taken the lock first.
+        self.is_current(self.schema_version().await?).map(drop)
+    }
+}
+
+async fn migrate_postgres(pool: &PgPool) -> sqlx::Result<()> {
+    let mut transaction = pool.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
+    sqlx::query("SELECT pg_advisory_xact_lock($1)").bind(OUR_NUMBER).execute(&mut *transaction).await?;
+    let mut applied = 0_i64;
+    if sqlx::query_scalar(POSTGRES_IS_SET_UP).fetch_one(&mut *transaction).await? {
+        applied = sqlx::query_scalar("SELECT max(version) FROM blobtend.migrations")
+            .fetch_one(&mut *transaction)
+            .await?;
+    }
+    for (version, migration) in (1..).zip(MIGRATIONS).filter(|(version, _)| *version > applied) {
+        let script = format!("{} INSERT INTO blobtend.migrations VALUES ({version});", migration.postgres);
+        transaction.execute(script.as_str()).await?;
+    }
+    transaction.commit().await
+}
+
+async fn migrate_sqlite(pool: &SqlitePool) -> sqlx::Result<()> {
+    // Changing the journal mode is the one step for which SQLite does not wait its turn.
+    let deadline = Instant::now() + LOCK_TIMEOUT;
+    while let Err(error) = pool.execute("PRAGMA journal_mode = WAL").await {
+        if !has_code(&error, SQLITE_BUSY) || Instant::now() > deadline {
+            return Err(error);
+        }
+        tokio::time::sleep(Duration::from_millis(rand::random_range(1..20))).await;
+    }
+    let mut transaction = pool.begin_with("BEGIN IMMEDIATE").await?;
+    let mut applied = 0_i64;
+    if sqlx::query_scalar("SELECT count(*) > 0 FROM sqlite_schema").fetch_one(&mut *transaction).await? {
+        applied =
+            sqlx::query_scalar("SELECT max(version) FROM migrations").fetch_one(&mut *transaction).await?;
+    }
+    for (version, migration) in (1..).zip(MIGRATIONS).filter(|(version, _)| *version > applied) {
+        let script = format!("{} INSERT INTO migrations VALUES ({version});", migration.sqlite);
+        transaction.execute(script.as_str()).await?;
+    }
+    transaction.commit().await
+}
+
+fn has_code(error: &sqlx::Error, code: &str) -> bool {
+    error.as_database_error().and_then(|error| error.code()).is_some_and(|found| found == code)
+}

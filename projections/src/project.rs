@@ -1,0 +1,83 @@
+//! What an event does to the projections and the removal queue. Each database only writes it down.
+
+use std::collections::BTreeMap;
+
+use blobtend_domain::{Event, ObjectKey, Revision, Slot};
+use serde::Serialize;
+
+use crate::error::Result;
+
+/// The net effect of some of one owner's events.
+#[derive(Debug, Default)]
+pub(crate) struct Changes<'a> {
+    pub objects: BTreeMap<&'a ObjectKey, ObjectChange<'a>>,
+    /// These leave `objects` and join the removal queue. The value is the size.
+    pub deleted: BTreeMap<&'a ObjectKey, u64>,
+    pub pointers: BTreeMap<&'a Slot, (Option<&'a ObjectKey>, Revision)>,
+    pub totals: TotalsChange,
+}
+
+/// The columns that change. A row with a size is new.
+#[derive(Debug, Default, Serialize)]
+pub(crate) struct ObjectChange<'a> {
+    pub size: Option<u64>,
+    etag: Option<&'a str>,
+    content: Option<String>,
+    selected: Option<bool>,
+    since: Option<i64>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub(crate) struct TotalsChange {
+    objects: i64,
+    bytes: i64,
+    selected: i64,
+    selected_bytes: i64,
+}
+
+impl<'a> Changes<'a> {
+    pub fn project(&mut self, event: &'a Event) -> Result<()> {
+        let object = self.objects.entry(event.key()).or_default();
+        match event {
+            Event::Uploaded { size, at, .. } => {
+                (object.size, object.selected, object.since) =
+                    (Some(*size), Some(false), Some(at.timestamp_micros()));
+                self.totals.store(1, *size);
+            }
+            Event::Verified(check) => {
+                object.etag = check.etag.as_deref();
+                if let Some(content) = &check.content {
+                    object.content = Some(serde_json::to_string(content)?);
+                }
+            }
+            Event::Selected { key, size, slot, revision } => {
+                object.selected = Some(true);
+                self.pointers.insert(slot, (Some(key), *revision));
+                self.totals.select(1, *size);
+            }
+            Event::Superseded { size, slot, revision, at, .. } => {
+                (object.selected, object.since) = (Some(false), Some(at.timestamp_micros()));
+                self.pointers.insert(slot, (None, *revision));
+                self.totals.select(-1, *size);
+            }
+            Event::Deleted { key, size, recorded, .. } => {
+                self.objects.remove(key);
+                self.deleted.insert(key, *size);
+                self.totals.store(-i64::from(*recorded), *size);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl TotalsChange {
+    fn store(&mut self, count: i64, size: u64) {
+        self.objects += count;
+        self.bytes = self.bytes.saturating_add(count.saturating_mul(size.cast_signed()));
+    }
+
+    fn select(&mut self, count: i64, size: u64) {
+        self.selected += count;
+        self.selected_bytes = self.selected_bytes.saturating_add(count.saturating_mul(size.cast_signed()));
+    }
+}

@@ -1,0 +1,66 @@
+//! The marks that this database has made, one for each address, and its claims.
+
+use std::collections::BTreeSet;
+
+use blobtend_domain::Time;
+use serde::Serialize;
+
+use crate::Database;
+use crate::error::Result;
+
+#[derive(Debug, Clone, Default)]
+pub struct Marks {
+    /// Every name that was ever made. A replaced one stays: a slow process may still put it.
+    pub known: BTreeSet<String>,
+    /// The name for the address in use.
+    pub own: Option<String>,
+    /// The database's latest claim, if the address in use is claimed.
+    pub claim: Option<Claim>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct Claim {
+    pub at: Time,
+    /// Nothing else writes under the prefix.
+    pub exclusive: bool,
+}
+
+impl Database {
+    pub async fn marks(&self) -> Result<Marks> {
+        let sql = "SELECT name, address = $1, claimed_at, exclusive FROM blobtend.marks ORDER BY generation";
+        let rows: Vec<(String, bool, Option<Time>, bool)> =
+            self.sql(sql).text(self.address().await?).all().await?;
+        let own = rows.iter().rfind(|(_, is_own, ..)| *is_own);
+        let claims = rows.iter().filter_map(|&(_, _, at, exclusive)| Some(Claim { at: at?, exclusive }));
+        let is_claimed = own.is_some_and(|(_, _, claimed_at, _)| claimed_at.is_some());
+        Ok(Marks {
+            own: own.map(|(name, ..)| name.clone()),
+            claim: claims.max_by_key(|claim| claim.at).filter(|_| is_claimed),
+            known: rows.into_iter().map(|(name, ..)| name).collect(),
+        })
+    }
+
+    /// Gives this address its first mark; of several at once, one stands. With `exclusive` given,
+    /// a database that has no mark at all is claimed in the same commit.
+    pub async fn add_first_mark(&self, exclusive: Option<bool>) -> Result<()> {
+        let sql = "
+            INSERT INTO blobtend.marks
+            SELECT $1, 0, $2, CASE WHEN $3 AND NOT EXISTS (SELECT 1 FROM blobtend.marks) THEN now END, $4
+            FROM blobtend.clock WHERE true ON CONFLICT DO NOTHING";
+        let statement = self.sql(sql).text(self.address().await?).text(random_name());
+        statement.flag(exclusive.is_some()).flag(exclusive == Some(true)).run().await
+    }
+
+    /// Claims this address under a new mark, which no copy of the database can know.
+    pub async fn add_claimed_mark(&self, exclusive: bool) -> Result<()> {
+        let sql = "
+            INSERT INTO blobtend.marks
+            SELECT $1, (SELECT coalesce(max(generation), 0) + 1 FROM blobtend.marks), $2, now, $3
+            FROM blobtend.clock";
+        self.sql(sql).text(self.address().await?).text(random_name()).flag(exclusive).run().await
+    }
+}
+
+fn random_name() -> String {
+    format!("{:032x}", rand::random::<u128>())
+}

@@ -1,0 +1,6 @@
+//! What the database keeps that does not follow from the events.
+
+pub mod marks;
+pub mod queue;
+mod runs;
+pub mod settings;

@@ -1,0 +1,201 @@
+//! The removal queue. A `Deleted` event adds an entry, and a finished entry stays as evidence.
+//!
+//! Entries are not leased, so a killed run blocks nothing. Two runs may remove the same dead key;
+//! only the one that finishes the entry counts it.
+
+use blobtend_domain::{ObjectKey, OwnerId, RunId, Time};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::error::Result;
+use crate::sql::unpack;
+use crate::{Database, rfc3339};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, sqlx::FromRow)]
+pub struct QueueEntry {
+    #[sqlx(try_from = "String")]
+    pub key: ObjectKey,
+    #[sqlx(try_from = "String")]
+    pub owner: OwnerId,
+    #[sqlx(try_from = "i64")]
+    pub size: u64,
+    pub queued_at: Time,
+    /// How often its removal has failed.
+    #[sqlx(try_from = "i64")]
+    pub attempts: u64,
+    pub last_error: Option<String>,
+    pub next_attempt_at: Option<Time>,
+    /// No longer retried.
+    pub parked: bool,
+    pub removed_at: Option<Time>,
+    pub removed_by: Option<RunId>,
+    /// What the store said when it confirmed the removal.
+    pub answer: Option<String>,
+}
+
+/// The entries that are not finished.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, sqlx::FromRow)]
+pub struct QueueCounts {
+    /// Not yet tried.
+    #[sqlx(try_from = "i64")]
+    pub waiting: u64,
+    /// Failed, and to be tried again.
+    #[sqlx(try_from = "i64")]
+    pub retrying: u64,
+    #[sqlx(try_from = "i64")]
+    pub parked: u64,
+}
+
+/// A removal that the store refused.
+#[derive(Debug, Clone)]
+pub struct Failure {
+    pub key: ObjectKey,
+    pub error: String,
+    /// Including this one.
+    pub attempts: u64,
+    /// `None` parks the entry.
+    pub next_attempt_at: Option<Time>,
+}
+
+impl Database {
+    /// The next keys that are due for removal, with their attempts so far, in key order.
+    pub async fn due_removals(
+        &self,
+        owner: Option<&OwnerId>,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<(ObjectKey, u64)>> {
+        // An erase does not wait for a back-off.
+        let sql = "
+            SELECT string_agg(concat(key, '\x1f', attempts), '\x1e') FROM (
+                SELECT key, attempts FROM blobtend.removals
+                WHERE removed_at IS NULL AND key > $2 AND coalesce(owner = $1,
+                    NOT parked AND coalesce(next_attempt_at <= (SELECT now FROM blobtend.clock), true))
+                ORDER BY key LIMIT $3) AS due";
+        let packed = self.sql(sql).maybe_text(owner).text(after).integer(limit).packed().await?;
+        let mut due = Vec::new();
+        for record in unpack(&packed) {
+            let [key, attempts] = record?;
+            due.push((key.parse()?, attempts.parse()?));
+        }
+        due.sort_unstable();
+        Ok(due)
+    }
+
+    /// Those of these keys that are still queued, and whether the log has a `Deleted` for each.
+    pub async fn still_queued(&self, keys: &[&ObjectKey]) -> Result<Vec<(ObjectKey, bool)>> {
+        let sql = "
+            SELECT string_agg((
+                SELECT concat(key, '\x1f', (SELECT max(position + 0) FROM blobtend.events
+                                            WHERE object_key = wanted.value AND event_type = 'Deleted'))
+                FROM blobtend.removals WHERE key = wanted.value AND removed_at IS NULL), '\x1e')
+            FROM jsonb_array_elements_text($1::jsonb) AS wanted";
+        let packed = self.sql(sql).json(keys).packed().await?;
+        let read = |record: Result<[&str; 2]>| {
+            let [key, deleted_at] = record?;
+            Ok((key.parse()?, !deleted_at.is_empty()))
+        };
+        unpack(&packed).map(read).collect()
+    }
+
+    /// Finishes entries that the store confirmed. Returns how many, and their bytes, leaving out
+    /// those that another run finished first.
+    pub async fn finish_removals(&self, keys: &[&ObjectKey], answer: &str, run: RunId) -> Result<(u64, u64)> {
+        if keys.is_empty() {
+            return Ok((0, 0));
+        }
+        let sql = format!(
+            "UPDATE blobtend.removals
+             SET removed_at = (SELECT now FROM blobtend.clock), answer = $2, removed_by = $3,
+                 parked = false, next_attempt_at = NULL
+             WHERE removed_at IS NULL AND key IN (
+                SELECT key FROM blobtend.removals
+                WHERE removed_at IS NULL AND key IN (SELECT value FROM jsonb_array_elements_text($1::jsonb))
+                ORDER BY key {})
+             RETURNING size",
+            self.locking()
+        );
+        let sizes: Vec<i64> = self.sql(&sql).json(keys).text(answer).integer(run).column().await?;
+        Ok((sizes.len() as u64, sizes.into_iter().map(i64::unsigned_abs).fold(0, u64::saturating_add)))
+    }
+
+    /// Counts an attempt against each key, unless another run has just counted the same one.
+    pub async fn fail_removals(&self, failures: &[Failure]) -> Result<()> {
+        if failures.is_empty() {
+            return Ok(());
+        }
+        let row = |failure: &Failure| {
+            let (error, next) = (failure.error.replace('\0', " "), failure.next_attempt_at.map(rfc3339));
+            json!({ "key": failure.key, "error": error, "attempts": failure.attempts, "next": next })
+        };
+        let sql = format!(
+            "UPDATE blobtend.removals
+             SET attempts = attempts + 1, last_error = failure ->> 'error',
+                 next_attempt_at = (failure ->> 'next')::timestamptz, parked = (failure ->> 'next') IS NULL
+             FROM (SELECT queued.key AS failed_key, failed.value AS failure
+                   FROM jsonb_array_elements($1::jsonb) AS failed
+                   JOIN blobtend.removals AS queued ON queued.key = failed.value ->> 'key'
+                   ORDER BY queued.key {}) AS failures
+             WHERE key = failed_key AND removed_at IS NULL AND attempts + 1 = (failure ->> 'attempts')::bigint",
+            self.locking()
+        );
+        self.sql(&sql).json(failures.iter().map(row).collect::<Vec<_>>()).run().await
+    }
+
+    /// Queues deleted keys again that a listing begun at `seen_after` still showed. A key that was
+    /// removed since then is left alone: the listing is simply older.
+    pub async fn requeue(&self, keys: &[(&OwnerId, &ObjectKey, u64)], seen_after: Time) -> Result<()> {
+        if keys.is_empty() {
+            return Ok(());
+        }
+        let sql = "
+            INSERT INTO blobtend.removals (owner, key, size, round, queued_at)
+            SELECT seen.value ->> 0, seen.value ->> 1, (seen.value ->> 2)::bigint,
+                   1 + (SELECT count(*) FROM blobtend.removals WHERE key = seen.value ->> 1), clock.now
+            FROM jsonb_array_elements($1::jsonb) AS seen, blobtend.clock
+            WHERE NOT EXISTS (SELECT 1 FROM blobtend.removals WHERE key = seen.value ->> 1
+                              AND (removed_at IS NULL OR removed_at > $2::timestamptz))
+            ORDER BY 2 ON CONFLICT DO NOTHING";
+        self.sql(sql).json(keys).time(seen_after).run().await
+    }
+
+    /// Unfinished entries, in key order.
+    pub async fn queue(&self, after: &str, limit: usize) -> Result<Vec<QueueEntry>> {
+        let sql =
+            "SELECT * FROM blobtend.removals WHERE removed_at IS NULL AND key > $1 ORDER BY key LIMIT $2";
+        self.sql(sql).text(after).integer(limit).all().await
+    }
+
+    /// Every entry for these keys, finished or not, by key and then oldest first.
+    pub async fn removals_of(&self, keys: &[&ObjectKey]) -> Result<Vec<QueueEntry>> {
+        let sql = "SELECT * FROM blobtend.removals
+                   WHERE key IN (SELECT value FROM jsonb_array_elements_text($1::jsonb)) ORDER BY key, round";
+        self.sql(sql).json(keys).all().await
+    }
+
+    pub async fn queue_counts(&self, owner: Option<&OwnerId>) -> Result<QueueCounts> {
+        let sql = "SELECT count(*) FILTER (WHERE attempts = 0) AS waiting,
+                          count(*) FILTER (WHERE attempts > 0 AND NOT parked) AS retrying,
+                          count(*) FILTER (WHERE parked) AS parked
+                   FROM blobtend.removals WHERE removed_at IS NULL AND key > '' AND coalesce(owner = $1, true)";
+        self.sql(sql).maybe_text(owner).one().await
+    }
+
+    /// Makes failed and parked entries due at once, with a fresh set of attempts. Returns how many.
+    pub async fn retry_removals(&self, key: Option<&ObjectKey>) -> Result<u64> {
+        let sql = format!(
+            "UPDATE blobtend.removals SET attempts = 0, parked = false, next_attempt_at = NULL
+             WHERE removed_at IS NULL AND key IN (
+                SELECT key FROM blobtend.removals
+                WHERE removed_at IS NULL AND attempts > 0 AND coalesce(key = $1, true) ORDER BY key {})
+             RETURNING round",
+            self.locking()
+        );
+        Ok(self.sql(&sql).maybe_text(key).column::<i64>().await?.len() as u64)
+    }
+
+    /// Runs at once lock rows in key order, so that they cannot deadlock. SQLite locks the file.
+    fn locking(&self) -> &'static str {
+        if self.is_postgres() { "FOR UPDATE" } else { "" }
+    }
+}

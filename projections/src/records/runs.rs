@@ -1,0 +1,42 @@
+//! The record of every run. The reconciler says what a run's summary holds.
+
+use blobtend_domain::RunId;
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::Database;
+use crate::error::Result;
+
+impl Database {
+    pub async fn insert_run(&self, kind: &str, outcome: &str, summary: &impl Serialize) -> Result<RunId> {
+        let sql = "INSERT INTO blobtend.runs (kind, outcome, summary) VALUES ($1, $2, $3) RETURNING id";
+        self.sql(sql).text(kind).text(outcome).json(summary).value().await
+    }
+
+    pub async fn update_run(&self, id: RunId, outcome: &str, summary: &impl Serialize) -> Result<()> {
+        let sql = "UPDATE blobtend.runs SET outcome = $2, summary = $3 WHERE id = $1";
+        self.sql(sql).integer(id).text(outcome).json(summary).run().await
+    }
+
+    /// The latest runs, newest first.
+    pub async fn runs<T: DeserializeOwned>(&self, limit: usize) -> Result<Vec<(RunId, T)>> {
+        let sql = "SELECT id, summary FROM blobtend.runs ORDER BY id DESC LIMIT $1";
+        self.sql(sql).integer(limit).all().await?.into_iter().map(summary).collect()
+    }
+
+    /// The latest run of a kind that has one of these outcomes.
+    pub async fn last_run<T: DeserializeOwned>(
+        &self,
+        kind: &str,
+        outcomes: &[&str],
+    ) -> Result<Option<(RunId, T)>> {
+        let sql = "
+            SELECT id, summary FROM blobtend.runs WHERE id = (
+                SELECT max((SELECT max(id) FROM blobtend.runs WHERE kind = $1 AND outcome = wanted.value))
+                FROM jsonb_array_elements_text($2::jsonb) AS wanted)";
+        self.sql(sql).text(kind).json(outcomes).optional().await?.map(summary).transpose()
+    }
+}
+
+fn summary<T: DeserializeOwned>((id, json): (RunId, String)) -> Result<(RunId, T)> {
+    Ok((id, serde_json::from_str(&json)?))
+}

@@ -1,0 +1,179 @@
+//! One statement for both databases.
+//!
+//! Statements are written for PostgreSQL, in the part of SQL that SQLite shares once
+//! [`SQLITE_SPELLINGS`] are applied. A list goes in as one JSON parameter, and a large result comes
+//! out packed in one text, because sqlx spends far more on a row than on a byte.
+
+use blobtend_domain::Time;
+use chrono::SecondsFormat;
+use serde::Serialize;
+use sqlx::postgres::PgRow;
+use sqlx::sqlite::SqliteRow;
+use sqlx::{Arguments, Encode, FromRow, Postgres, Sqlite, Type};
+
+use crate::database::Pool;
+use crate::error::Result;
+use crate::{Database, Error};
+
+const SQLITE_SPELLINGS: [(&str, &str); 7] = [
+    ("blobtend.", ""),
+    ("jsonb_array_elements_text(", "json_each("),
+    ("jsonb_array_elements(", "json_each("),
+    ("::jsonb", ""),
+    ("::text", ""),
+    ("::bigint", ""),
+    ("::timestamptz", ""),
+];
+
+/// Control characters, which no id, key or JSON text can hold. SQL spells them `\x1f` and `\x1e`.
+const FIELD: char = '\x1f';
+const RECORD: char = '\x1e';
+
+/// A time with every digit that the database stores.
+pub fn rfc3339(time: Time) -> String {
+    time.to_rfc3339_opts(SecondsFormat::Micros, true)
+}
+
+/// Splits a packed result into records of `N` fields.
+pub(crate) fn unpack<const N: usize>(packed: &str) -> impl Iterator<Item = Result<[&str; N]>> {
+    packed.split_terminator(RECORD).map(|record| {
+        let mut fields = record.splitn(N, FIELD);
+        let mut unpacked = [""; N];
+        for field in &mut unpacked {
+            *field = fields.next().ok_or_else(|| Error::corrupt("a control character in a name"))?;
+        }
+        Ok(unpacked)
+    })
+}
+
+pub(crate) trait Row:
+    for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow> + Send + Unpin
+{
+}
+impl<T: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow> + Send + Unpin> Row for T {}
+
+/// A statement and its parameters, `$1` first.
+#[must_use]
+pub(crate) struct Statement<'a> {
+    pool: &'a Pool,
+    text: &'a str,
+    parameters: Result<Vec<Parameter>>,
+}
+
+enum Parameter {
+    Text(Option<String>),
+    Integer(i64),
+    Flag(bool),
+}
+
+impl Database {
+    pub(crate) fn sql<'a>(&'a self, text: &'a str) -> Statement<'a> {
+        Statement { pool: &self.pool, text, parameters: Ok(Vec::new()) }
+    }
+}
+
+impl Statement<'_> {
+    pub fn text(self, text: impl ToString) -> Self {
+        self.maybe_text(Some(text))
+    }
+
+    pub fn maybe_text(self, text: Option<impl ToString>) -> Self {
+        self.with(Ok(Parameter::Text(text.map(|text| text.to_string()))))
+    }
+
+    pub fn integer(self, number: impl TryInto<i64>) -> Self {
+        self.with(Ok(Parameter::Integer(number.try_into().unwrap_or(i64::MAX))))
+    }
+
+    pub fn flag(self, flag: bool) -> Self {
+        self.with(Ok(Parameter::Flag(flag)))
+    }
+
+    /// For `$n::timestamptz`.
+    pub fn time(self, time: Time) -> Self {
+        self.text(rfc3339(time))
+    }
+
+    /// For `$n::jsonb`.
+    pub fn json(self, value: impl Serialize) -> Self {
+        self.with(serde_json::to_string(&value).map(|json| Parameter::Text(Some(json))).map_err(Error::from))
+    }
+
+    fn with(mut self, parameter: Result<Parameter>) -> Self {
+        self.parameters = self.parameters.and_then(|mut parameters| {
+            parameters.push(parameter?);
+            Ok(parameters)
+        });
+        self
+    }
+
+    pub async fn all<T: Row>(self) -> Result<Vec<T>> {
+        let parameters = self.parameters?;
+        Ok(match self.pool {
+            Pool::Postgres(pool) => {
+                sqlx::query_as_with(self.text, arguments::<Postgres>(parameters)?).fetch_all(pool).await?
+            }
+            Pool::Sqlite(pool) => {
+                let respell = |text: String, (from, to): &(&str, &str)| text.replace(from, to);
+                let text = SQLITE_SPELLINGS.iter().fold(self.text.to_owned(), respell);
+                sqlx::query_as_with(&text, arguments::<Sqlite>(parameters)?).fetch_all(pool).await?
+            }
+        })
+    }
+
+    pub async fn optional<T: Row>(self) -> Result<Option<T>> {
+        Ok(self.all().await?.pop())
+    }
+
+    pub async fn one<T: Row>(self) -> Result<T> {
+        self.optional().await?.ok_or_else(|| sqlx::Error::RowNotFound.into())
+    }
+
+    /// The one column of the one row.
+    pub async fn value<T>(self) -> Result<T>
+    where
+        (T,): Row,
+    {
+        self.one().await.map(|(value,)| value)
+    }
+
+    /// The one column of every row.
+    pub async fn column<T>(self) -> Result<Vec<T>>
+    where
+        (T,): Row,
+    {
+        Ok(self.all().await?.into_iter().map(|(value,)| value).collect())
+    }
+
+    /// A number that is never negative. NULL is 0.
+    pub async fn count(self) -> Result<u64> {
+        Ok(self.value::<Option<i64>>().await?.map_or(0, i64::unsigned_abs))
+    }
+
+    /// The text for [`unpack`].
+    pub async fn packed(self) -> Result<String> {
+        Ok(self.value::<Option<String>>().await?.unwrap_or_default())
+    }
+
+    pub async fn run(self) -> Result<()> {
+        self.all::<()>().await.map(drop)
+    }
+}
+
+fn arguments<'q, D: sqlx::Database>(parameters: Vec<Parameter>) -> sqlx::Result<D::Arguments<'q>>
+where
+    Option<String>: Encode<'q, D> + Type<D>,
+    i64: Encode<'q, D> + Type<D>,
+    bool: Encode<'q, D> + Type<D>,
+{
+    let mut arguments = D::Arguments::default();
+    for parameter in parameters {
+        match parameter {
+            Parameter::Text(text) => arguments.add(text),
+            Parameter::Integer(number) => arguments.add(number),
+            Parameter::Flag(flag) => arguments.add(flag),
+        }
+        .map_err(sqlx::Error::Encode)?;
+    }
+    Ok(arguments)
+}
