@@ -1,1 +1,26 @@
 //! blobtend's object storage: ranged listing, bulk removal, marks and seals.
+//!
+//! Single objects go through `object_store`. Listing and removal go through a backend of our own
+//! for each kind of store, because cleanup needs names exactly as they are stored, and each key's
+//! own outcome.
+
+mod backend;
+mod bookkeeping;
+mod directory;
+mod error;
+mod http;
+mod options;
+mod place;
+mod s3;
+mod scan;
+mod spool;
+mod store;
+
+pub use backend::{Listed, Removal};
+pub use bookkeeping::{Bookkeeping, Seal, SealName};
+pub use error::Error;
+pub use options::StoreOptions;
+pub use place::{Place, StoreLocation};
+pub use scan::{Landmarks, Span, Spans};
+pub use spool::{Sorted, Spool};
+pub use store::{Sighting, Store};

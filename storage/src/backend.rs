@@ -1,0 +1,63 @@
+//! What each kind of store provides for cleanup.
+
+use async_trait::async_trait;
+use blobtend_domain::{ObjectKey, Time};
+use futures::stream::BoxStream;
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+
+/// An entry of a listing.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Listed {
+    /// Exactly as stored, so not always a valid key.
+    pub name: String,
+    pub size: u64,
+    /// `None` where the store gives no believable date.
+    #[serde(with = "chrono::serde::ts_microseconds_option")]
+    pub modified: Option<Time>,
+    pub etag: Option<String>,
+    /// False for a link or a device in a directory.
+    pub is_regular: bool,
+}
+
+/// What the store said about removing one key.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Removal {
+    Removed,
+    /// The key is gone, and a versioned bucket still stores its bytes.
+    Hidden,
+    /// There was nothing to remove.
+    Absent,
+    /// The store is overloaded, which is no fault of this key.
+    Throttled,
+    Failed(String),
+}
+
+pub(crate) type Pages = BoxStream<'static, Result<Vec<Listed>>>;
+
+#[async_trait]
+pub(crate) trait Backend: Send + Sync {
+    /// Lists everything in a folder, in any order. `after` is only given if [`Self::takes_offset`].
+    fn list(&self, folder: &str, after: Option<&str>) -> Pages;
+
+    /// Whether a listing can start at a name without reading what comes before it.
+    fn takes_offset(&self) -> bool;
+
+    /// Answers for each key, in order. An error is the whole store's, and says nothing of any key.
+    async fn remove(&self, keys: &[ObjectKey]) -> Result<Vec<Removal>>;
+
+    /// The store's own clock, if known.
+    fn now(&self) -> Option<Time>;
+}
+
+/// Stores and clients put the year 1970 where they have no date, which would make anything old.
+pub(crate) fn believable(modified: Time) -> Option<Time> {
+    (modified.timestamp() >= 365 * 24 * 60 * 60).then_some(modified)
+}
+
+/// An ETag as both listings and headers give it: without its quotes.
+pub(crate) fn plain_etag(etag: &str) -> Option<String> {
+    let plain = etag.trim_matches('"');
+    (!plain.is_empty() && !plain.bytes().any(|byte| byte.is_ascii_control())).then(|| plain.to_owned())
+}

@@ -1,0 +1,114 @@
+//! Marks and seals: the small files in `<prefix>/.blobtend/` that say whose the prefix is.
+
+use std::collections::BTreeSet;
+
+use blobtend_domain::{Digest, ObjectKey};
+use bytes::Bytes;
+use futures::TryStreamExt;
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::{Error, Removal, Store};
+
+/// What one listing of the folder showed.
+#[derive(Debug, Clone, Default)]
+pub struct Bookkeeping {
+    pub marks: BTreeSet<String>,
+    /// Oldest first.
+    pub seals: BTreeSet<SealName>,
+}
+
+/// A seal's name: a position in a log, and the hash of the event there.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct SealName {
+    pub position: u64,
+    pub hash: Digest,
+}
+
+/// The state of a log when bytes were last removed on its word.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Seal {
+    pub log: String,
+    #[serde(flatten)]
+    pub name: SealName,
+    /// Every hash up to the position, folded in order.
+    pub chain: Digest,
+}
+
+impl SealName {
+    fn file(self) -> String {
+        format!("seals/{:020}-{}", self.position, self.hash)
+    }
+
+    fn from_file(file: &str) -> Option<Self> {
+        let (position, hash) = file.strip_prefix("seals/")?.split_once('-')?;
+        Some(Self { position: position.parse().ok()?, hash: hash.parse().ok()? })
+            .filter(|name| name.file() == file)
+    }
+}
+
+fn mark_file(name: &str) -> String {
+    format!("marks/{name}")
+}
+
+/// Not a half-written file, nor one that a file manager left.
+fn mark_in(file: &str) -> Option<&str> {
+    file.strip_prefix("marks/").filter(|name| !name.is_empty() && !name.contains(['.', '#', '/']))
+}
+
+impl Store {
+    pub async fn bookkeeping(&self) -> Result<Bookkeeping> {
+        let folder = self.prefix().bookkeeping();
+        let mut found = Bookkeeping::default();
+        for entry in self.list(&folder).try_concat().await? {
+            let file = entry.name.strip_prefix(&folder).unwrap_or_default();
+            found.marks.extend(mark_in(file).map(str::to_owned));
+            found.seals.extend(SealName::from_file(file));
+        }
+        Ok(found)
+    }
+
+    /// Makes sure that a mark is in the store.
+    pub async fn put_mark(&self, name: &str) -> Result<()> {
+        let key = self.bookkeeping_key(&mark_file(name))?;
+        if self.head(&key).await?.is_some() {
+            return Ok(());
+        }
+        let note = "A blobtend database writes under this prefix. This file protects its images.\n";
+        self.put(&key, Bytes::from_static(note.as_bytes()), "text/plain").await
+    }
+
+    pub async fn put_seal(&self, seal: &Seal) -> Result<()> {
+        let json = serde_json::to_vec(seal).map_err(|why| Error::failed("write a seal", why))?;
+        self.put(&self.bookkeeping_key(&seal.name.file())?, json.into(), "application/json").await
+    }
+
+    /// `None` if it has been dropped since it was listed.
+    pub async fn read_seal(&self, name: SealName) -> Result<Option<Seal>> {
+        let key = self.bookkeeping_key(&name.file())?;
+        let Some((json, _)) = self.read(&key).await? else { return Ok(None) };
+        let seal = serde_json::from_slice::<Seal>(&json).ok().filter(|seal| seal.name == name);
+        seal.map(Some).ok_or_else(|| Error::DamagedSeal(key.to_string()))
+    }
+
+    pub async fn drop_bookkeeping(&self, unwanted: &Bookkeeping) -> Result<()> {
+        let marks = unwanted.marks.iter().map(|name| mark_file(name));
+        let files = marks.chain(unwanted.seals.iter().map(|name| name.file()));
+        let keys = files.map(|file| self.bookkeeping_key(&file)).collect::<Result<Vec<_>>>()?;
+        for (key, answer) in keys.iter().zip(self.backend.remove(&keys).await?) {
+            match answer {
+                Removal::Removed | Removal::Hidden | Removal::Absent => {}
+                Removal::Throttled => {
+                    return Err(Error::failed(format!("remove {key}"), "the store is overloaded"));
+                }
+                Removal::Failed(why) => return Err(Error::failed(format!("remove {key}"), why)),
+            }
+        }
+        Ok(())
+    }
+
+    fn bookkeeping_key(&self, file: &str) -> Result<ObjectKey> {
+        let name = self.prefix().bookkeeping() + file;
+        name.parse().map_err(|why| Error::failed(format!("address {name:?}"), why))
+    }
+}

@@ -1,0 +1,83 @@
+//! A directory as a store. Nothing is listed or removed through a symbolic link below the prefix.
+
+mod walk;
+
+use std::path::{Path, PathBuf};
+use std::{fs, io, sync::Arc};
+
+use async_trait::async_trait;
+use blobtend_domain::{ObjectKey, Prefix, Time};
+use object_store::{ObjectStore, local::LocalFileSystem};
+
+use crate::backend::{Backend, Pages};
+use crate::error::Result;
+use crate::{Error, Removal};
+
+#[derive(Clone)]
+struct Directory {
+    root: PathBuf,
+    /// The prefix's own folder. It may be a link: the marks inside it prove whose it is.
+    top: PathBuf,
+}
+
+pub(crate) fn open(root: &Path, prefix: &Prefix) -> Result<(Arc<dyn ObjectStore>, Arc<dyn Backend>)> {
+    let action = || format!("open the directory {}", root.display());
+    // A volume that is not mounted must not pass for an empty store.
+    fs::read_dir(root).map_err(|why| Error::failed(action(), why))?;
+    let objects = LocalFileSystem::new_with_prefix(root).map_err(|error| Error::caused(action(), &error))?;
+    let directory = Directory { root: root.to_owned(), top: root.join(prefix.as_str()) };
+    Ok((Arc::new(objects.with_fsync(true)), Arc::new(directory)))
+}
+
+#[async_trait]
+impl Backend for Directory {
+    fn list(&self, folder: &str, _: Option<&str>) -> Pages {
+        walk::pages(self.clone(), folder.to_owned())
+    }
+
+    fn takes_offset(&self) -> bool {
+        false
+    }
+
+    async fn remove(&self, keys: &[ObjectKey]) -> Result<Vec<Removal>> {
+        let (directory, keys) = (self.clone(), keys.to_vec());
+        let remove = move |key: &ObjectKey| match directory.remove_file(key) {
+            Ok(()) => Removal::Removed,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Removal::Absent,
+            Err(error) => Removal::Failed(error.to_string()),
+        };
+        let removing = tokio::task::spawn_blocking(move || keys.iter().map(remove).collect());
+        removing.await.map_err(|why| Error::failed("remove files", why))
+    }
+
+    fn now(&self) -> Option<Time> {
+        Some(chrono::Utc::now())
+    }
+}
+
+impl Directory {
+    fn remove_file(&self, key: &ObjectKey) -> io::Result<()> {
+        let path = self.root.join(key.as_str());
+        if let Some(link) = self.link_on_the_way(&path)? {
+            return Err(io::Error::other(format!("{} is a symbolic link", link.display())));
+        }
+        fs::remove_file(&path)?;
+        // An empty folder would still name its owner. `remove_dir` fails on any other.
+        let _ = self.below_top(&path).skip(1).try_for_each(fs::remove_dir);
+        Ok(())
+    }
+
+    fn link_on_the_way<'a>(&self, path: &'a Path) -> io::Result<Option<&'a Path>> {
+        for step in self.below_top(path) {
+            if step.symlink_metadata()?.is_symlink() {
+                return Ok(Some(step));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A path and its parents, up to but not including the prefix's folder.
+    fn below_top<'a>(&self, path: &'a Path) -> impl Iterator<Item = &'a Path> {
+        path.ancestors().take_while(|step| step.starts_with(&self.top) && *step != self.top)
+    }
+}

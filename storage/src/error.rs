@@ -1,0 +1,72 @@
+use std::error::Error as StdError;
+
+use http::StatusCode;
+use object_store::RetryError;
+use serde::Deserialize;
+
+/// Why the store could not do something. No message holds a key or a token.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The settings are wrong; nothing was tried.
+    #[error("cannot use the store: {0}")]
+    Settings(String),
+    #[error("cannot {action}: {why}")]
+    Failed { action: String, why: String },
+    #[error("the seal {0} is damaged; `blobtend claim` drops it")]
+    DamagedSeal(String),
+    /// A ranged listing cannot be trusted. [`Store::scan_whole`](crate::Store::scan_whole) can.
+    #[error("the store does not list in order")]
+    Disordered,
+}
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub(crate) fn failed(action: impl ToString, why: impl ToString) -> Self {
+        Self::Failed { action: action.to_string(), why: why.to_string() }
+    }
+
+    pub(crate) fn caused(action: impl ToString, error: &(dyn StdError + 'static)) -> Self {
+        Self::failed(action, root_cause(error))
+    }
+}
+
+/// The part of an error that a person can act on. The layers above it repeat URLs and bodies.
+pub(crate) fn root_cause(error: &(dyn StdError + 'static)) -> String {
+    if let Some(refused) = error.downcast_ref::<RetryError>()
+        && let Some(status) = refused.status()
+    {
+        return Refusal::read(status, refused.body().unwrap_or_default().as_bytes()).to_string();
+    }
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
+/// A store's answer other than success. The rest of its body can quote the signed request, session
+/// token included, and is dropped.
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub(crate) struct Refusal {
+    #[serde(skip)]
+    pub status: StatusCode,
+    pub code: String,
+    message: String,
+}
+
+impl Refusal {
+    pub fn read(status: StatusCode, body: &[u8]) -> Self {
+        Self { status, ..quick_xml::de::from_reader(body).unwrap_or_default() }
+    }
+}
+
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "the store answered {}", self.status)?;
+        if !self.code.is_empty() {
+            write!(f, " ({}: {})", self.code, self.message.lines().next().unwrap_or_default())?;
+        }
+        if self.status == StatusCode::MOVED_PERMANENTLY {
+            f.write_str("; set AWS_REGION to the bucket's region")?;
+        }
+        Ok(())
+    }
+}

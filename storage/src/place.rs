@@ -1,0 +1,117 @@
+//! Where objects are: a store, and a prefix in it.
+
+use std::path::{Component, Path, PathBuf};
+use std::{fmt, io, str::FromStr};
+
+use blobtend_domain::{Invalid, Prefix};
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// A directory's path, or `s3://bucket`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum StoreLocation {
+    Directory(PathBuf),
+    S3(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    pub store: StoreLocation,
+    pub prefix: Prefix,
+}
+
+impl StoreLocation {
+    /// Makes a directory. A bucket must already exist.
+    pub fn create(&self) -> Result<(), Error> {
+        let Self::Directory(path) = self else { return Ok(()) };
+        std::fs::create_dir_all(path).map_err(|why| Error::failed(format!("create {self}"), why))
+    }
+
+    /// The one spelling of this location, so that two can be compared.
+    pub fn canonical(self) -> Result<Self, Error> {
+        let Self::Directory(path) = self else { return Ok(self) };
+        let resolved = std::path::absolute(&path).and_then(|path| resolve(&path));
+        resolved.map(Self::Directory).map_err(|why| Error::failed(format!("open {}", path.display()), why))
+    }
+}
+
+/// Resolves the links in as much of a path as exists.
+fn resolve(path: &Path) -> io::Result<PathBuf> {
+    match (path.canonicalize(), path.parent(), path.components().next_back()) {
+        (Err(error), Some(parent), Some(Component::Normal(name)))
+            if error.kind() == io::ErrorKind::NotFound =>
+        {
+            Ok(resolve(parent)?.join(name))
+        }
+        (resolved, ..) => resolved,
+    }
+}
+
+impl Default for StoreLocation {
+    fn default() -> Self {
+        Self::Directory("blobtend-data/objects".into())
+    }
+}
+
+impl FromStr for StoreLocation {
+    type Err = Invalid;
+
+    /// A URL may hold a secret, so no error repeats it.
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let refuse = |why| Err(Invalid::new("store", why));
+        const FORMS: &str = "must be a directory or s3://bucket; a custom endpoint goes in AWS_ENDPOINT_URL";
+        // A single letter before the colon is a drive.
+        let Some((scheme, rest)) =
+            text.split_once(':').filter(|(scheme, _)| scheme.len() > 1 && !scheme.contains('/'))
+        else {
+            return if text.trim().is_empty() { refuse(FORMS) } else { Ok(Self::Directory(text.into())) };
+        };
+        let Some(bucket) = rest.strip_prefix("//").map(|rest| rest.trim_end_matches('/')) else {
+            return refuse(FORMS);
+        };
+        let location = match scheme.to_ascii_lowercase().as_str() {
+            "file" if bucket.starts_with('/') => return Ok(Self::Directory(bucket.into())),
+            "s3" => Self::S3(bucket.to_owned()),
+            _ => return refuse(FORMS),
+        };
+        if bucket.contains('/') {
+            return refuse("must name only the bucket; give the folder in it as the prefix");
+        }
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
+        if !bucket.starts_with(|first: char| first.is_ascii_alphanumeric()) || !bucket.bytes().all(is_plain) {
+            return refuse("must name a bucket, in letters, digits, `-`, `.` and `_`");
+        }
+        Ok(location)
+    }
+}
+
+impl fmt::Display for StoreLocation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Directory(path) => path.display().fmt(f),
+            Self::S3(bucket) => write!(f, "s3://{bucket}"),
+        }
+    }
+}
+
+impl TryFrom<String> for StoreLocation {
+    type Error = Invalid;
+
+    fn try_from(text: String) -> Result<Self, Invalid> {
+        text.parse()
+    }
+}
+
+impl From<StoreLocation> for String {
+    fn from(location: StoreLocation) -> Self {
+        location.to_string()
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.store, self.prefix.as_str())
+    }
+}

@@ -1,0 +1,97 @@
+//! Signed requests for the S3 operations that object_store does not show us in full.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use http::{Method, Response};
+use md5::{Digest, Md5};
+use object_store::aws::{AwsAuthorizer, AwsCredentialProvider};
+use object_store::client::{HttpClient, HttpRequest};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::Error;
+use crate::error::{Refusal, Result, root_cause};
+use crate::http::back_off;
+
+const QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const PATH: &AsciiSet = &QUERY.remove(b'/');
+/// The layer below retries until an answer begins; this is for one that breaks off.
+const MAX_BROKEN_BODIES: u32 = 3;
+
+pub(super) struct Client {
+    pub http: HttpClient,
+    /// `None` sends requests unsigned.
+    pub credentials: Option<AwsCredentialProvider>,
+    pub requester_pays: bool,
+    pub bucket_url: String,
+    pub region: String,
+}
+
+pub(super) struct Call<'a> {
+    /// What an error says could not be done, before the bucket's URL.
+    pub action: &'static str,
+    pub method: Method,
+    pub key: Option<&'a str>,
+    pub query: &'a [(&'a str, Option<&'a str>)],
+    pub body: Bytes,
+}
+
+impl Client {
+    /// The store's whole answer, or its refusal.
+    pub async fn send(&self, call: Call<'_>) -> Result<Result<Response<Bytes>, Refusal>> {
+        let mut broken = 0;
+        loop {
+            let request = self.signed(&call).await.map_err(|why| self.error(call.action, why))?;
+            let response = self.http.execute(request).await;
+            let (head, body) =
+                response.map_err(|error| self.error(call.action, root_cause(&error)))?.into_parts();
+            match body.bytes().await {
+                Ok(body) if head.status.is_success() => return Ok(Ok(Response::from_parts(head, body))),
+                Ok(body) => return Ok(Err(Refusal::read(head.status, &body))),
+                Err(error) if broken == MAX_BROKEN_BODIES => {
+                    return Err(self.error(call.action, root_cause(&error)));
+                }
+                Err(_) => broken += 1,
+            }
+            tokio::time::sleep(back_off(broken)).await;
+        }
+    }
+
+    pub fn error(&self, action: &str, why: impl ToString) -> Error {
+        Error::failed(format!("{action} {}", self.bucket_url), why)
+    }
+
+    async fn signed(&self, call: &Call<'_>) -> Result<HttpRequest, String> {
+        let mut request = http::Request::builder().method(&call.method).uri(self.url(call));
+        if !call.body.is_empty() {
+            request = request.header("content-md5", BASE64_STANDARD.encode(Md5::digest(&call.body)));
+            request = request.header("content-type", "application/xml");
+        }
+        let mut request = request.body(call.body.clone().into()).map_err(|error| error.to_string())?;
+        if let Some(credentials) = &self.credentials {
+            let credential = credentials.get_credential().await.map_err(|error| {
+                format!(
+                    "no credentials ({}); set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
+                    root_cause(&error)
+                )
+            })?;
+            let signer =
+                AwsAuthorizer::new(&credential, "s3", &self.region).with_request_payer(self.requester_pays);
+            signer.try_authorize(&mut request, None).map_err(|error| root_cause(&error))?;
+        }
+        Ok(request)
+    }
+
+    fn url(&self, call: &Call<'_>) -> String {
+        let mut url = self.bucket_url.clone();
+        if let Some(key) = call.key {
+            url.push('/');
+            url.extend(utf8_percent_encode(key, PATH));
+        }
+        let given = call.query.iter().filter_map(|(name, value)| Some((name, (*value)?)));
+        for (n, (name, value)) in given.enumerate() {
+            url.extend([if n == 0 { "?" } else { "&" }, name, "="]);
+            url.extend(utf8_percent_encode(value, QUERY));
+        }
+        url
+    }
+}

@@ -1,0 +1,69 @@
+//! A whole prefix, as sorted pieces that can each be compared with the database on their own.
+
+mod guess;
+mod ranges;
+mod whole;
+
+use futures::stream::BoxStream;
+
+use crate::error::Result;
+use crate::{Listed, Store};
+
+/// Everything that the store holds in `(after, up_to]`, in byte order.
+///
+/// A scan's spans come in any order. Together they cover the prefix exactly once.
+#[derive(Debug)]
+pub struct Span {
+    pub after: String,
+    pub up_to: String,
+    pub listed: Vec<Listed>,
+}
+
+pub type Spans = BoxStream<'static, Result<Span>>;
+
+/// Keys that are expected in the store, evenly spaced: good places to cut a listing into ranges.
+/// Wrong ones cost time, never correctness.
+#[derive(Debug, Clone, Default)]
+pub struct Landmarks {
+    /// In byte order.
+    pub keys: Vec<String>,
+    /// How many keys are expected from one to the next.
+    pub spacing: u64,
+}
+
+impl Landmarks {
+    /// A little under a page, so that a range of whole gaps ends inside its last page.
+    const GAP: u64 = 990;
+    const MOST: u64 = 4_096;
+
+    /// The spacing to use for so many keys.
+    pub fn spacing_for(keys: u64) -> u64 {
+        Self::GAP * keys.div_ceil(Self::GAP * Self::MOST).max(1)
+    }
+}
+
+impl Store {
+    /// Whether [`scan_ranges`](Self::scan_ranges) is worth trying.
+    pub fn lists_ranges(&self) -> bool {
+        self.backend.takes_offset()
+    }
+
+    /// Lists many ranges at once. It ends with [`Disordered`](crate::Error::Disordered) if the
+    /// store turns out not to list in order; the spans so far are then worthless.
+    ///
+    /// The first page is fetched while the landmarks are found.
+    pub fn scan_ranges(&self, landmarks: impl Future<Output = Landmarks> + Send + 'static) -> Spans {
+        ranges::scan(self.clone(), landmarks)
+    }
+
+    /// Lists in one stream, trusting nothing about its order. `on_page` hears each page's length.
+    pub async fn scan_whole(&self, on_page: impl Fn(usize)) -> Result<Spans> {
+        whole::scan(self, on_page).await
+    }
+
+    /// Bounds that enclose every key under the prefix, as `(after, up_to]`.
+    pub fn bounds(&self) -> (String, String) {
+        let prefix = self.prefix().as_str();
+        (prefix.to_owned(), format!("{prefix}{}", char::MAX))
+    }
+}

@@ -1,0 +1,161 @@
+use std::{fmt, sync::Arc};
+
+use blobtend_domain::{Check, Content, Digest, Likeness, ObjectKey, Prefix, Shape, Time, Verification};
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt};
+use object_store::{Attribute, ObjectMeta, ObjectStore, ObjectStoreExt, PutOptions, path::Path};
+
+use crate::backend::{Backend, Pages, plain_etag};
+use crate::error::Result;
+use crate::{Error, Place, Removal, StoreLocation, StoreOptions, directory, s3};
+
+/// A handle to one prefix of one store. Clones share their connections.
+#[derive(Clone)]
+pub struct Store {
+    place: Arc<Place>,
+    objects: Arc<dyn ObjectStore>,
+    pub(crate) backend: Arc<dyn Backend>,
+}
+
+/// What a fresh look at an object showed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Sighting {
+    pub size: u64,
+    pub etag: Option<String>,
+    /// Present if the bytes were read.
+    pub sha256: Option<Digest>,
+}
+
+impl Store {
+    /// The most keys that one call to [`remove`](Self::remove) should be given.
+    pub const REMOVAL_BATCH: usize = 1_000;
+
+    /// Makes no request. A directory must exist.
+    pub fn open(place: Place, options: &StoreOptions) -> Result<Self> {
+        let (objects, backend) = match &place.store {
+            StoreLocation::Directory(root) => directory::open(root, &place.prefix)?,
+            StoreLocation::S3(bucket) => s3::open(bucket, options)?,
+        };
+        Ok(Self { place: Arc::new(place), objects, backend })
+    }
+
+    pub fn place(&self) -> &Place {
+        &self.place
+    }
+
+    pub fn prefix(&self) -> &Prefix {
+        &self.place.prefix
+    }
+
+    /// The store's own clock, once it has answered a request.
+    pub fn now(&self) -> Option<Time> {
+        self.backend.now()
+    }
+
+    /// Stores bytes durably.
+    pub async fn put(&self, key: &ObjectKey, bytes: Bytes, content_type: &'static str) -> Result<()> {
+        let mut options = PutOptions::default();
+        if !matches!(self.place.store, StoreLocation::Directory(_)) {
+            options.attributes.insert(Attribute::ContentType, content_type.into());
+        }
+        let put = self.objects.put_opts(&path(key)?, bytes.into(), options).await;
+        put.map(drop).map_err(|error| self.error("write", key, &error))
+    }
+
+    pub async fn head(&self, key: &ObjectKey) -> Result<Option<Sighting>> {
+        let found = self.found(key, self.objects.head(&path(key)?).await)?;
+        Ok(found.map(|meta| sighting(&meta, None)))
+    }
+
+    /// Reads a whole object into memory.
+    pub async fn read(&self, key: &ObjectKey) -> Result<Option<(Bytes, Sighting)>> {
+        let Some(object) = self.found(key, self.objects.get(&path(key)?).await)? else { return Ok(None) };
+        let meta = object.meta.clone();
+        let bytes = object.bytes().await.map_err(|error| self.error("read", key, &error))?;
+        let sighting = sighting(&meta, Some(Digest::of(&bytes)));
+        Ok(Some((bytes, sighting)))
+    }
+
+    /// Checks a verified object afresh, and reads it only if nothing less will tell whether it is
+    /// the same. `None` if it is gone.
+    pub async fn recheck(&self, earlier: &Verification) -> Result<Option<(Likeness, Verification)>> {
+        let compare = |seen: &Sighting| earlier.compare(seen.size, seen.etag.as_deref(), seen.sha256);
+        let mut seen = self.head(&earlier.key).await?;
+        if seen.as_ref().is_some_and(|seen| compare(seen) == Likeness::ReadToTell) {
+            seen = self.read(&earlier.key).await?.map(|(_, seen)| seen);
+        }
+        Ok(seen.map(|seen| {
+            let content = earlier
+                .content
+                .clone()
+                .zip(seen.sha256)
+                .map(|(content, sha256)| Content { sha256, ..content });
+            let check = if content.is_some() { Check::Read } else { Check::Head };
+            (
+                compare(&seen),
+                Verification { key: earlier.key.clone(), size: seen.size, etag: seen.etag, check, content },
+            )
+        }))
+    }
+
+    /// Removes bytes, and answers for each key in order. Only the queue may call this.
+    pub async fn remove(&self, keys: &[ObjectKey]) -> Result<Vec<Removal>> {
+        // Ownership is proved for this prefix alone.
+        let is_ours = |key: &&ObjectKey| {
+            self.prefix().contains(key) && self.prefix().shape_of(key.as_str()) != Shape::Bookkeeping
+        };
+        let ours: Vec<_> = keys.iter().filter(is_ours).cloned().collect();
+        let mut answers = self.backend.remove(&ours).await?.into_iter();
+        let answer = |key| {
+            let answer = if is_ours(&key) { answers.next() } else { None };
+            answer.unwrap_or_else(|| Removal::Failed(format!("it is not among the images in {}", self.place)))
+        };
+        Ok(keys.iter().map(answer).collect())
+    }
+
+    /// Lists a folder as one stream, in the store's order.
+    pub fn list(&self, folder: &str) -> Pages {
+        self.list_after(folder, None)
+    }
+
+    pub(crate) fn list_after(&self, folder: &str, after: Option<&str>) -> Pages {
+        let (pages, folder) = (self.backend.list(folder, after), folder.to_owned());
+        let inside = move |mut page: Vec<crate::Listed>| {
+            page.retain(|entry| entry.name.starts_with(&folder));
+            page
+        };
+        pages.map_ok(inside).boxed()
+    }
+
+    /// Whether the prefix holds nothing at all. It is also the cheapest proof that the store works.
+    pub async fn is_vacant(&self) -> Result<bool> {
+        self.list(self.prefix().as_str()).try_all(|page| async move { page.is_empty() }).await
+    }
+
+    fn found<T>(&self, key: &ObjectKey, answer: object_store::Result<T>) -> Result<Option<T>> {
+        match answer {
+            Ok(found) => Ok(Some(found)),
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            Err(error) => Err(self.error("read", key, &error)),
+        }
+    }
+
+    fn error(&self, verb: &str, key: &ObjectKey, error: &object_store::Error) -> Error {
+        Error::caused(format!("{verb} {}/{key}", self.place.store), error)
+    }
+}
+
+/// `Path::from` would percent-encode the key, and so name another object.
+pub(crate) fn path(key: &ObjectKey) -> Result<Path> {
+    Path::parse(key.as_str()).map_err(|why| Error::failed(format!("address {key}"), why))
+}
+
+fn sighting(meta: &ObjectMeta, sha256: Option<Digest>) -> Sighting {
+    Sighting { size: meta.size, etag: meta.e_tag.as_deref().and_then(plain_etag), sha256 }
+}
+
+impl fmt::Debug for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Store({})", self.place)
+    }
+}
