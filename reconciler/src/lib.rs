@@ -1,1 +1,47 @@
 //! Finds and removes the objects that no pointer names.
+//!
+//! **The projection nominates; the aggregate decides; only the queue removes.**
+//!
+//! | Step | Module | Changes |
+//! |---|---|---|
+//! | 1. Prove ownership | `ownership` | marks |
+//! | 2. Observe | `observe`, `confirm` | nothing |
+//! | 3. Plan | `plan`, `hold` | nothing; pure functions |
+//! | 4. Decide | `decide` | the log and the queue |
+//! | 5. Remove | `remove` | bytes and seals |
+
+mod claim;
+mod confirm;
+mod decide;
+mod erase;
+mod error;
+mod hold;
+mod job;
+mod observe;
+mod ownership;
+mod plan;
+mod reconcile;
+mod remove;
+mod report;
+mod run;
+mod sweep;
+
+use blobtend_domain::{Actor, Retention};
+use blobtend_projections::Database;
+use blobtend_storage::Store;
+
+pub use claim::Stakes;
+pub use error::{Error, Stopped, Unproved};
+pub use job::{Control, Phase, Progress};
+pub use ownership::Home;
+pub use reconcile::ReconcileOptions;
+pub use run::{Counts, Kind, Outcome, Run};
+
+/// Runs the cleanup jobs of one database and one prefix. Any number may run at once.
+#[derive(Debug, Clone)]
+pub struct Reconciler {
+    pub database: Database,
+    pub store: Store,
+    pub actor: Actor,
+    pub retention: Retention,
+}

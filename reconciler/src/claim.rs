@@ -1,0 +1,60 @@
+//! A person's word that this database is the one that knows the prefix's images.
+
+use blobtend_storage::Place;
+use serde::Serialize;
+
+use crate::error::Result;
+use crate::{Control, Counts, Home, ReconcileOptions, Reconciler, Stopped};
+
+/// What a claim would put in this database's hands.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Stakes {
+    #[serde(flatten)]
+    pub place: Place,
+    /// Where the database has kept its images until now, if elsewhere.
+    pub moved_from: Option<Place>,
+    /// Marks of other databases, which would be dropped.
+    pub unknown_marks: usize,
+    /// Seals that this log does not extend, which would be dropped.
+    pub unknown_seals: usize,
+    /// A dry run's view of the prefix.
+    #[serde(flatten)]
+    pub counts: Counts,
+}
+
+impl Reconciler {
+    pub async fn stakes(&self, control: &Control) -> Result<Stakes, Stopped> {
+        let run = self.reconcile(ReconcileOptions::dry_run(), control).await?;
+        let look = async {
+            let (alien, place) = (self.inspect().await?.alien, self.store.place().clone());
+            let moved_from =
+                self.database.setting().await?.map(|Home(home)| home).filter(|home| *home != place);
+            Result::Ok(Stakes {
+                place,
+                moved_from,
+                unknown_marks: alien.marks.len(),
+                unknown_seals: alien.seals.len(),
+                counts: run.counts,
+            })
+        };
+        look.await.map_err(|error: crate::Error| error.into())
+    }
+
+    /// Claims the prefix. `exclusive` says that no other program writes under it.
+    pub async fn claim(&self, exclusive: bool) -> Result<()> {
+        // The new mark goes in before the others go out, so another database is never left unwarned.
+        self.database.add_claimed_mark(exclusive).await?;
+        self.database.set(&Home(self.store.place().clone())).await?;
+        self.leave_mark().await?;
+
+        let mut inspection = self.inspect().await?;
+        for &name in &inspection.found.seals {
+            match self.store.read_seal(name).await {
+                Err(blobtend_storage::Error::DamagedSeal(_)) => drop(inspection.alien.seals.insert(name)),
+                other => drop(other?),
+            }
+        }
+        self.store.drop_bookkeeping(&inspection.alien).await?;
+        self.prove_and_seal().await
+    }
+}

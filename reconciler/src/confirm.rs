@@ -1,0 +1,126 @@
+//! Settles the keys that a listing left in doubt, so that a race is never reported as damage.
+
+use std::collections::HashMap;
+
+use blobtend_domain::{Check, Command, Likeness, Object, ObjectKey, OwnerId, Standing, Verification};
+use blobtend_projections::Request;
+use blobtend_storage::{Spool, Store};
+use futures::{StreamExt, TryStreamExt};
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::job::Job;
+use crate::plan::Doubt;
+use crate::report::Label;
+use crate::{Kind, Phase};
+
+const BATCH: usize = 500;
+/// A check may read a whole image.
+const CHECKS_AT_ONCE: usize = 16;
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Suspect {
+    pub key: ObjectKey,
+    pub owner: OwnerId,
+    pub size: u64,
+    pub doubt: Doubt,
+}
+
+enum Seen {
+    NotAsked,
+    Gone,
+    Changed,
+    /// With a fresh check, to record so that the next run need not make it again.
+    Same(Verification),
+}
+
+impl Job<'_> {
+    pub async fn confirm(&mut self, suspects: Spool<Suspect>) -> Result<()> {
+        self.control.begin(Phase::Confirming);
+        let mut suspects = suspects.into_sorted()?;
+        while suspects.peek().is_some() {
+            self.control.check()?;
+            self.confirm_batch(&suspects.next_batch(BATCH)?).await?;
+        }
+        Ok(())
+    }
+
+    async fn confirm_batch(&mut self, suspects: &[Suspect]) -> Result<()> {
+        // The log is read before and after everything else. Where the two readings agree, the key
+        // stood still, and whatever disagrees with them is really wrong.
+        let owned: Vec<_> = suspects.iter().map(|suspect| (&suspect.owner, &suspect.key)).collect();
+        let before = self.database.load_objects(&owned).await?;
+        let looks: Vec<_> = suspects
+            .iter()
+            .zip(&before)
+            .map(|(suspect, object)| look(self.store, suspect, object.as_ref()))
+            .collect();
+        let seen: Vec<_> = futures::stream::iter(looks).buffered(CHECKS_AT_ONCE).try_collect().await?;
+        let page = self
+            .database
+            .known_among(&suspects.iter().map(|suspect| &suspect.key).collect::<Vec<_>>())
+            .await?;
+        let projected: HashMap<_, _> =
+            page.rows()?.into_iter().map(|known| (known.key, known.standing)).collect();
+        let after = self.database.load_objects(&owned).await?;
+
+        let mut fresh_checks = Vec::new();
+        for (((suspect, seen), before), after) in suspects.iter().zip(seen).zip(before).zip(after) {
+            let standing = after.as_ref().map(|object| object.standing);
+            let alive = standing.filter(|standing| *standing != Standing::Deleted);
+            if before == after && alive != projected.get(suspect.key.as_str()).copied() {
+                self.note_drift(&suspect.key, Some(&suspect.owner))?;
+            }
+            self.settle(suspect, standing, &seen)?;
+            if let (Seen::Same(object), Doubt::Differs) = (seen, &suspect.doubt) {
+                let (owner, metadata) = (suspect.owner.clone(), self.metadata.clone());
+                fresh_checks.push(Request { owner, command: Command::Verify { object }, metadata });
+            }
+        }
+        if self.run.kind != Kind::DryRun {
+            self.database
+                .execute(&fresh_checks)
+                .await
+                .into_iter()
+                .try_for_each(|outcome| outcome.map(drop))?;
+        }
+        self.control.advance(suspects.len());
+        Ok(())
+    }
+
+    fn settle(&mut self, suspect: &Suspect, standing: Option<Standing>, seen: &Seen) -> Result<()> {
+        let (label, reason) = match (standing, seen, &suspect.doubt) {
+            (Some(Standing::Selected), Seen::Gone, _) => {
+                (Label::Missing, "it is selected, and the store does not have it")
+            }
+            (_, _, Doubt::Absent) => return Ok(()),
+            (Some(Standing::Selected), Seen::Changed, _) => {
+                (Label::Changed, "it is selected, and not the bytes that were verified")
+            }
+            (Some(Standing::Selected), ..) => {
+                self.run.counts.live += 1;
+                return Ok(());
+            }
+            _ => (Label::Retained, "the log does not agree that it is an orphan; the next run looks again"),
+        };
+        self.note(label, suspect.key.as_str(), Some(&suspect.owner), suspect.size, || reason.to_owned())
+    }
+}
+
+/// Asks the store about a selected object, and reads it only if nothing less will tell.
+async fn look(store: &Store, suspect: &Suspect, object: Option<&Object>) -> Result<Seen> {
+    let verified = object
+        .filter(|object| object.standing == Standing::Selected)
+        .and_then(|object| object.verified.as_ref());
+    let Some(verified) = verified.filter(|_| suspect.doubt != Doubt::Disputed) else {
+        return Ok(Seen::NotAsked);
+    };
+    Ok(match store.recheck(verified).await? {
+        None => Seen::Gone,
+        Some((Likeness::Same, fresh)) if fresh.etag == verified.etag && fresh.check == Check::Head => {
+            Seen::NotAsked
+        }
+        Some((Likeness::Same, fresh)) => Seen::Same(fresh),
+        Some(_) => Seen::Changed,
+    })
+}

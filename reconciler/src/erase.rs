@@ -1,0 +1,80 @@
+//! Removes everything of one owner, without waiting for the window.
+
+use blobtend_domain::{Command, Event, Grounds, Nominee, OwnerId, Shape};
+use blobtend_projections::Request;
+use blobtend_storage::Spool;
+use futures::TryStreamExt;
+
+use crate::decide::Candidate;
+use crate::error::Result;
+use crate::job::Job;
+use crate::report::Label;
+use crate::{Control, Error, Kind, Reconciler, Run, Stopped};
+
+impl Reconciler {
+    /// The commit comes first and needs no proof, so the images stop being served even if the
+    /// store is down. It adds no pointer, so there is nothing to warn another database of.
+    pub async fn erase(&self, owner: &OwnerId, control: &Control) -> Result<Run, Stopped> {
+        let mut job = self.start(Kind::Erase, Some(owner), control).await?;
+        let result = control.supervise(job.erase(owner)).await;
+        job.finish(result).await
+    }
+}
+
+impl Job<'_> {
+    async fn erase(&mut self, owner: &OwnerId) -> Result<()> {
+        let command = Command::Erase { run: Some(self.run.id) };
+        let outcome = self
+            .database
+            .execute_one(Request { owner: owner.clone(), command, metadata: self.metadata.clone() })
+            .await?;
+        for event in outcome.events {
+            if let Event::Deleted { key, size, .. } = event {
+                self.note(Label::Orphan, key.as_str(), Some(owner), size, String::new)?;
+            }
+        }
+        let Err(error) = self.remove_erased(owner).await else { return Ok(()) };
+        self.run.needs.push(
+            "the erase is recorded and the slots are cleared; erase again to remove the bytes".to_owned(),
+        );
+        let Error::Store(why) = error else { return Err(error) };
+        // A removal that fails is the operator's concern, and no error of whoever asked.
+        self.run.counts.failed = self.database.queue_counts(Some(owner)).await?.waiting.max(1);
+        self.run.needs.push(why.to_string());
+        Ok(())
+    }
+
+    async fn remove_erased(&mut self, owner: &OwnerId) -> Result<()> {
+        self.reconciler.prove().await?;
+        let leftovers = self.leftovers(owner).await?;
+        // Those spared are another owner's by the log, or were uploaded after the erase.
+        self.decide(leftovers).await?;
+        self.remove().await
+    }
+
+    /// What lies in the owner's folders, including uploads that were never committed.
+    async fn leftovers(&mut self, owner: &OwnerId) -> Result<Spool<Candidate>> {
+        let (mut leftovers, prefix) = (Spool::default(), self.store.prefix());
+        for folder in prefix.folders_of(owner) {
+            let mut pages = self.store.list(&folder);
+            while let Some(page) = pages.try_next().await? {
+                for entry in page {
+                    self.run.counts.listed += 1;
+                    if entry.is_regular
+                        && matches!(prefix.shape_of(&entry.name), Shape::Upload(_) | Shape::Staged(_))
+                    {
+                        let nominee = Nominee {
+                            key: entry.name.try_into()?,
+                            size: entry.size,
+                            grounds: Grounds::Erased,
+                        };
+                        leftovers.push(Candidate { owner: owner.clone(), nominee })?;
+                    } else {
+                        self.run.counts.foreign += 1;
+                    }
+                }
+            }
+        }
+        Ok(leftovers)
+    }
+}

@@ -1,0 +1,60 @@
+use crate::Run;
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Error {
+    #[error("ownership is not proved: {0}")]
+    Unproved(#[from] Unproved),
+    #[error("interrupted; the next run carries on from here")]
+    Interrupted,
+    #[error("cannot write the report: {0}")]
+    Report(String),
+    #[error(transparent)]
+    Database(#[from] blobtend_projections::Error),
+    #[error(transparent)]
+    Store(#[from] blobtend_storage::Error),
+}
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why this database may not remove bytes from this prefix, and the next step.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Unproved {
+    #[error(
+        "another database has written to {place} (its mark is {mark}), and images that it uses would look like \
+         orphans here. Check that this is the right database; if so, stop the other and run `blobtend claim`"
+    )]
+    UnknownMark { place: String, mark: String },
+    #[error(
+        "{place} was last cleaned at log position {position}, and this database does not hold that event: it is \
+         an older backup, or another database. If it is the one to keep, run `blobtend claim`"
+    )]
+    Behind { place: String, position: u64 },
+    #[error(
+        "{0} is not claimed by this database at this address. If it is the one that knows those \
+         images, and not a copy of it, run `blobtend claim`"
+    )]
+    Unclaimed(String),
+    #[error("the database has moved its images to {0}; start this process again")]
+    Moved(String),
+}
+
+/// A run that did not reach its end.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{cause}")]
+pub struct Stopped {
+    pub cause: Error,
+    /// What it had done by then. `None` if it never started.
+    pub run: Option<Box<Run>>,
+}
+
+impl From<Error> for Stopped {
+    fn from(cause: Error) -> Self {
+        Self { cause, run: None }
+    }
+}
+
+impl From<blobtend_domain::Invalid> for Error {
+    fn from(error: blobtend_domain::Invalid) -> Self {
+        Self::Database(error.into())
+    }
+}

@@ -1,0 +1,180 @@
+//! A run under way: how it starts, shows progress, is stopped, and is recorded.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use blobtend_domain::{OwnerId, Time};
+use blobtend_projections::{Database, Metadata};
+use blobtend_storage::Store;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::error::Result;
+use crate::report::Findings;
+use crate::{Counts, Error, Kind, Outcome, Reconciler, Run, Stopped};
+
+/// How long a stopped run may wait for the answers to requests that it has already sent.
+const GRACE: Duration = Duration::from_secs(3);
+
+/// Lets a caller follow a run and stop it. Clones control the same run.
+#[derive(Debug, Clone, Default)]
+pub struct Control {
+    stop: CancellationToken,
+    progress: Arc<watch::Sender<Progress>>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Progress {
+    pub phase: Phase,
+    /// Objects dealt with in this phase.
+    pub done: u64,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Phase {
+    #[default]
+    Proving,
+    Listing,
+    Confirming,
+    Deciding,
+    Removing,
+}
+
+impl Control {
+    /// The run ends as [`Outcome::Interrupted`], having recorded what it did.
+    pub fn stop(&self) {
+        self.stop.cancel();
+    }
+
+    pub fn progress(&self) -> Progress {
+        *self.progress.borrow()
+    }
+
+    pub(crate) fn begin(&self, phase: Phase) {
+        self.progress.send_replace(Progress { phase, done: 0 });
+    }
+
+    pub(crate) fn advance(&self, objects: usize) {
+        self.progress.send_modify(|progress| progress.done += objects as u64);
+    }
+
+    /// Called wherever stopping leaves nothing unrecorded.
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.stop.is_cancelled() { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    /// Gives up on work that has not reached a [`check`](Self::check) soon after being stopped.
+    pub(crate) async fn supervise(&self, work: impl Future<Output = Result<()>>) -> Result<()> {
+        let out_of_grace = async {
+            self.stop.cancelled().await;
+            tokio::time::sleep(GRACE).await;
+        };
+        tokio::select! {
+            result = work => result,
+            () = out_of_grace => Err(Error::Interrupted),
+        }
+    }
+}
+
+pub(crate) struct Job<'a> {
+    pub reconciler: &'a Reconciler,
+    pub database: &'a Database,
+    pub store: &'a Store,
+    pub control: &'a Control,
+    pub metadata: Metadata,
+    pub run: Run,
+    pub findings: Findings,
+}
+
+impl Reconciler {
+    /// Records the run before it does anything, so that one that is killed still shows.
+    pub(crate) async fn start<'a>(
+        &'a self,
+        kind: Kind,
+        owner: Option<&OwnerId>,
+        control: &'a Control,
+    ) -> Result<Job<'a>> {
+        let Self { database, store, actor, .. } = self;
+        let mut run = Run {
+            id: 0,
+            kind,
+            outcome: Outcome::Unfinished,
+            actor: actor.clone(),
+            owner: owner.cloned(),
+            retention: self.retention,
+            started_at: database.now().await?,
+            finished_at: None,
+            counts: Counts::default(),
+            needs: Vec::new(),
+            error: None,
+        };
+        run.id = database.insert_run(kind.as_str(), run.outcome.as_str(), &run).await?;
+        let metadata = Metadata { actor: actor.clone(), request: format!("run-{}", run.id) };
+        Ok(Job { reconciler: self, database, store, control, metadata, run, findings: Findings::default() })
+    }
+}
+
+impl Job<'_> {
+    /// The time by which ages are judged: the earlier of the database's clock and the store's, so
+    /// that neither can make anything go early by running ahead.
+    pub fn now(&self) -> Time {
+        self.store.now().map_or(self.run.started_at, |now| now.min(self.run.started_at))
+    }
+
+    pub async fn finish(mut self, result: Result<()>) -> Result<Run, Stopped> {
+        let run = &mut self.run;
+        run.error = result.as_ref().err().map(Error::to_string);
+        run.needs.extend(advice(&run.counts));
+        run.outcome = match &result {
+            Ok(()) if run.counts.needs_attention() => Outcome::Attention,
+            Ok(()) => Outcome::Done,
+            Err(Error::Unproved(_)) if run.counts.removed == 0 => Outcome::Refused,
+            Err(Error::Interrupted) => Outcome::Interrupted,
+            Err(_) => Outcome::Failed,
+        };
+        let recorded = async {
+            run.finished_at = Some(self.database.now().await?);
+            Ok(self.database.update_run(run.id, run.outcome.as_str(), run).await?)
+        };
+        match result.and(recorded.await) {
+            Ok(()) => Ok(self.run),
+            Err(cause) => {
+                if Outcome::FINISHED.contains(&self.run.outcome) {
+                    (self.run.outcome, self.run.error) = (Outcome::Failed, Some(cause.to_string()));
+                }
+                Err(Stopped { cause, run: Some(Box::new(self.run)) })
+            }
+        }
+    }
+}
+
+/// Starts part of a run on any core. It is abandoned if the run is.
+pub(crate) fn spawn<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> impl Future<Output = Result<T>> {
+    let task = AbortOnDropHandle::new(tokio::spawn(work));
+    async { task.await.unwrap_or(Err(Error::Interrupted)) }
+}
+
+fn advice(counts: &Counts) -> impl Iterator<Item = String> {
+    [
+        (
+            counts.missing,
+            "missing from the store: restore them, or upload or clear their slots; --report names them",
+        ),
+        (
+            counts.changed,
+            "changed since they were verified: find out who overwrote them; --report names them",
+        ),
+        (counts.drifted, "wrong in a projection, and kept on the log's word; --report names them"),
+        (counts.retrying, "not removed, and to be tried again; `blobtend queue list` says why"),
+        (
+            counts.parked,
+            "parked after failing repeatedly; see `blobtend queue list`, then `blobtend queue retry`",
+        ),
+    ]
+    .into_iter()
+    .filter(|(count, _)| *count > 0)
+    .map(|(count, advice)| format!("{count} {advice}"))
+}

@@ -1,0 +1,190 @@
+//! Step 2: list the prefix, and put each name beside what the database knows of it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use blobtend_domain::{Event, Grounds, Nominee, ObjectKey, OwnerId};
+use blobtend_projections::{Database, KnownPage};
+use blobtend_storage::{Landmarks, Listed, Span, Spans, Spool};
+use futures::{StreamExt, TryStreamExt};
+
+use crate::confirm::Suspect;
+use crate::decide::Candidate;
+use crate::error::Result;
+use crate::job::{Job, spawn};
+use crate::plan::{Policy, Verdict};
+use crate::report::Label;
+use crate::{Counts, Error, Phase};
+
+const SPANS_AT_ONCE: usize = 6;
+
+/// The keys that need more work, kept on disk if they are many.
+#[derive(Default)]
+pub(crate) struct Survey {
+    pub candidates: Spool<Candidate>,
+    pub suspects: Spool<Suspect>,
+    /// The candidates that the log does not know.
+    pub unknown: u64,
+}
+
+/// The verdicts on some keys.
+#[derive(Default)]
+struct Judged {
+    listed: u64,
+    live: u64,
+    others: Vec<Case>,
+    /// What is left of a span in which the database knows more keys than it returns at once.
+    rest: Option<Span>,
+}
+
+struct Case {
+    name: String,
+    owner: Option<OwnerId>,
+    size: u64,
+    verdict: Verdict,
+}
+
+impl Job<'_> {
+    pub async fn observe(&mut self, policy: Policy) -> Result<Survey> {
+        let policy = Arc::new(policy);
+        if self.store.lists_ranges() {
+            self.control.begin(Phase::Listing);
+            let spans = self.store.scan_ranges(self.landmarks());
+            match self.survey(spans, &policy).await {
+                Err(Error::Store(blobtend_storage::Error::Disordered)) => {
+                    tracing::info!("the store does not list in order; listing again as one stream");
+                    self.run.counts = Counts::default();
+                    self.findings.clear();
+                }
+                survey => return survey,
+            }
+        }
+        self.control.begin(Phase::Listing);
+        let spans = self.store.scan_whole(|listed| self.control.advance(listed)).await?;
+        self.control.begin(Phase::Listing);
+        self.survey(spans, &policy).await
+    }
+
+    fn landmarks(&self) -> impl Future<Output = Landmarks> + use<> {
+        let (database, (after, up_to)) = (self.database.clone(), self.store.bounds());
+        let find = async move {
+            let totals = database.totals().await?;
+            let spacing = Landmarks::spacing_for(totals.live + totals.unselected);
+            Result::Ok(Landmarks { keys: database.every_nth_key(&after, &up_to, spacing).await?, spacing })
+        };
+        // They only make the scan faster. If the database is failing, the first span will say so.
+        async { find.await.unwrap_or_else(|_: Error| Landmarks::default()) }
+    }
+
+    async fn survey(&mut self, spans: Spans, policy: &Arc<Policy>) -> Result<Survey> {
+        let database = self.database;
+        let start = |span| spawn(judge(database.clone(), policy.clone(), span));
+        let mut judging = spans.err_into().map_ok(start).try_buffer_unordered(SPANS_AT_ONCE).boxed();
+        let mut survey = Survey::default();
+        while let Some(mut judged) = judging.try_next().await? {
+            while let Some(rest) = self.tally(judged, &mut survey)? {
+                judged = start(rest).await?;
+            }
+        }
+        Ok(survey)
+    }
+
+    fn tally(&mut self, judged: Judged, survey: &mut Survey) -> Result<Option<Span>> {
+        self.control.check()?;
+        self.control.advance(judged.listed as usize);
+        self.run.counts.listed += judged.listed;
+        self.run.counts.live += judged.live;
+        for Case { name, owner, size, verdict } in judged.others {
+            match (verdict, owner) {
+                (Verdict::Orphan(grounds), Some(owner)) => {
+                    survey.unknown += u64::from(matches!(grounds, Grounds::Unrecorded { .. }));
+                    survey.candidates.push(Candidate {
+                        owner,
+                        nominee: Nominee { key: name.try_into()?, size, grounds },
+                    })?;
+                }
+                (Verdict::Doubtful(doubt), Some(owner)) => {
+                    survey.suspects.push(Suspect { key: name.try_into()?, owner, size, doubt })?;
+                }
+                (Verdict::Retained { until }, owner) => {
+                    let reason = || match until {
+                        Some(until) => {
+                            format!("nothing points at it, and it is kept until {}", until.format("%FT%TZ"))
+                        }
+                        None => {
+                            "the log does not know it, and the store gives no date to judge it by".to_owned()
+                        }
+                    };
+                    self.note(Label::Retained, &name, owner.as_ref(), size, reason)?;
+                }
+                (Verdict::Foreign(why), owner) => {
+                    self.note(Label::Foreign, &name, owner.as_ref(), size, || why.to_owned())?
+                }
+                (Verdict::Live | Verdict::Orphan(_) | Verdict::Doubtful(_), _) => {}
+            }
+        }
+        Ok(judged.rest)
+    }
+}
+
+/// Merges a span with the projection's rows for the same range. Both are in byte order.
+async fn judge(database: Database, policy: Arc<Policy>, mut span: Span) -> Result<Judged> {
+    let page = database.known_between(&span.after, &span.up_to).await?;
+    let rows = page.rows()?;
+    let mut judged = Judged::default();
+    if let Some(last) = rows.get(KnownPage::FULL - 1) {
+        let listed =
+            span.listed.split_off(span.listed.partition_point(|entry| entry.name.as_str() <= last.key));
+        judged.rest = Some(Span { after: last.key.to_owned(), up_to: span.up_to, listed });
+    }
+
+    let (mut listing, mut unprojected) = (span.listed.into_iter().peekable(), Vec::new());
+    for known in &rows {
+        unprojected.extend(std::iter::from_fn(|| listing.next_if(|entry| entry.name.as_str() < known.key)));
+        let listed = listing.next_if(|entry| entry.name == known.key);
+        judged.listed += u64::from(listed.is_some());
+        match policy.known(known, listed.as_ref()) {
+            Some(Verdict::Live) => judged.live += 1,
+            Some(verdict) => {
+                let size = listed.map_or(0, |entry| entry.size);
+                judged.others.push(Case {
+                    name: known.key.to_owned(),
+                    owner: Some(known.owner.parse()?),
+                    size,
+                    verdict,
+                });
+            }
+            None => {}
+        }
+    }
+    unprojected.extend(listing);
+    judge_by_the_log(&database, &policy, unprojected, &mut judged).await?;
+    Ok(judged)
+}
+
+/// The projection has no row for a key that is deleted, and could have lost one that is not.
+async fn judge_by_the_log(
+    database: &Database,
+    policy: &Policy,
+    listing: Vec<Listed>,
+    judged: &mut Judged,
+) -> Result<()> {
+    let keys: Vec<ObjectKey> = listing.iter().filter_map(|entry| entry.name.parse().ok()).collect();
+    let last_events = database.last_events(&keys.iter().collect::<Vec<_>>()).await?;
+    let mut logged: HashMap<_, _> =
+        last_events.iter().map(|(owner, event)| (event.key().as_str(), (owner, event))).collect();
+    for entry in listing {
+        let found = match logged.remove(entry.name.as_str()) {
+            Some((owner, event)) => Some((
+                Some(owner.clone()),
+                policy.unprojected(&entry, matches!(event, Event::Deleted { .. })),
+            )),
+            None => policy.unknown(&entry),
+        };
+        if let Some((owner, verdict)) = found {
+            judged.listed += 1;
+            judged.others.push(Case { name: entry.name, owner, size: entry.size, verdict });
+        }
+    }
+    Ok(())
+}

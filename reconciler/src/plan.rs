@@ -1,0 +1,168 @@
+//! Step 3: one verdict for each key. Pure: no I/O and no clock.
+
+use blobtend_domain::{Grounds, OwnerId, Prefix, Retention, Shape, Standing, Time};
+use blobtend_projections::Known;
+use blobtend_storage::Listed;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone)]
+pub(crate) struct Policy {
+    pub prefix: Prefix,
+    pub retention: Retention,
+    pub now: Time,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Live,
+    /// Kept until then; for good if it has no date.
+    Retained {
+        until: Option<Time>,
+    },
+    Orphan(Grounds),
+    Foreign(&'static str),
+    /// A listing alone cannot tell.
+    Doubtful(Doubt),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Doubt {
+    /// Selected, and not in the listing.
+    Absent,
+    /// Selected, and listed with another size or ETag than was verified.
+    Differs,
+    /// The projection and the log have said different things.
+    Disputed,
+}
+
+const A_LINK: Verdict = Verdict::Foreign("it is a link or a device, not a file");
+
+impl Policy {
+    /// For a key that the projection knows. `None` if there is nothing to say or do.
+    pub fn known(&self, known: &Known<'_>, listed: Option<&Listed>) -> Option<Verdict> {
+        Some(match (known.standing, listed) {
+            (_, Some(listed)) if !listed.is_regular => A_LINK,
+            (Standing::Selected, None) => Verdict::Doubtful(Doubt::Absent),
+            (Standing::Selected, Some(listed)) => {
+                let has_new_etag = listed.etag.is_some() && listed.etag.as_deref() != known.etag;
+                if listed.size != known.size || has_new_etag {
+                    Verdict::Doubtful(Doubt::Differs)
+                } else {
+                    Verdict::Live
+                }
+            }
+            // By event time: a year-old image that is replaced today gets the whole window.
+            (Standing::Unselected { since }, _) if self.retention.has_passed(since, self.now) => {
+                Verdict::Orphan(Grounds::Unselected)
+            }
+            (Standing::Unselected { since }, Some(_)) => {
+                Verdict::Retained { until: Some(self.retention.end(since)) }
+            }
+            (Standing::Unselected { .. } | Standing::Deleted, _) => return None,
+        })
+    }
+
+    /// For a listed key that the log knows and the projection does not.
+    pub fn unprojected(&self, listed: &Listed, is_deleted: bool) -> Verdict {
+        match (listed.is_regular, is_deleted) {
+            (false, _) => A_LINK,
+            (true, true) => Verdict::Orphan(Grounds::Reappeared),
+            (true, false) => Verdict::Doubtful(Doubt::Disputed),
+        }
+    }
+
+    /// For a listed name that the log does not know, with the owner that its shape gives it.
+    /// `None` for marks and seals.
+    pub fn unknown(&self, listed: &Listed) -> Option<(Option<OwnerId>, Verdict)> {
+        let by_age = |window: Retention, grounds: fn(Time) -> Grounds| match listed.modified {
+            Some(modified) if window.has_passed(modified, self.now) => Verdict::Orphan(grounds(modified)),
+            modified => Verdict::Retained { until: modified.map(|modified| window.end(modified)) },
+        };
+        Some(match self.prefix.shape_of(&listed.name) {
+            Shape::Bookkeeping => return None,
+            _ if !listed.is_regular => (None, A_LINK),
+            Shape::Foreign if listed.name.ends_with('/') => (None, Verdict::Foreign("it is a folder marker")),
+            Shape::Foreign => {
+                (None, Verdict::Foreign("the log does not know it, and its name is not in blobtend's shape"))
+            }
+            Shape::Upload(owner) => {
+                (Some(owner), by_age(self.retention, |modified| Grounds::Unrecorded { modified }))
+            }
+            Shape::Staged(owner) => {
+                (Some(owner), by_age(Retention::STAGING, |modified| Grounds::Staged { modified }))
+            }
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use chrono::TimeDelta;
+
+    use super::*;
+
+    const KEY: &str = "avatars/42/0123456789abcdef0123456789abcdef.jpg";
+
+    fn day(number: i64) -> Time {
+        Time::UNIX_EPOCH + TimeDelta::days(number)
+    }
+
+    fn policy() -> Policy {
+        Policy { prefix: Prefix::default(), retention: Retention::default(), now: day(100) }
+    }
+
+    fn listed() -> Listed {
+        Listed { name: KEY.into(), size: 5, modified: Some(day(0)), etag: Some("e".into()), is_regular: true }
+    }
+
+    fn known(standing: Standing, listed: Option<Listed>) -> Option<Verdict> {
+        policy().known(&Known { key: KEY, owner: "42", size: 5, etag: Some("e"), standing }, listed.as_ref())
+    }
+
+    fn unknown(listed: Listed) -> Option<Verdict> {
+        policy().unknown(&listed).map(|(_, verdict)| verdict)
+    }
+
+    #[test]
+    fn a_selected_key_is_live_or_in_doubt_and_never_an_orphan() {
+        let selected = |listed| known(Standing::Selected, listed).unwrap();
+        assert_eq!(selected(Some(listed())), Verdict::Live);
+        assert_eq!(selected(Some(Listed { etag: None, ..listed() })), Verdict::Live);
+        assert_eq!(selected(None), Verdict::Doubtful(Doubt::Absent));
+        assert_eq!(selected(Some(Listed { size: 6, ..listed() })), Verdict::Doubtful(Doubt::Differs));
+        assert_eq!(
+            selected(Some(Listed { etag: Some("f".into()), ..listed() })),
+            Verdict::Doubtful(Doubt::Differs)
+        );
+    }
+
+    #[test]
+    fn a_known_key_ages_by_its_event_and_not_by_its_file() {
+        let since = |number| Standing::Unselected { since: day(number) };
+        assert_eq!(known(since(94), Some(listed())), Some(Verdict::Retained { until: Some(day(101)) }));
+        assert_eq!(known(since(93), Some(listed())), Some(Verdict::Orphan(Grounds::Unselected)));
+        assert_eq!(known(since(93), None), Some(Verdict::Orphan(Grounds::Unselected)));
+        assert_eq!(known(since(94), None), None);
+    }
+
+    #[test]
+    fn an_unknown_key_ages_by_its_date_and_is_kept_without_one() {
+        let dated = |modified| unknown(Listed { modified, ..listed() }).unwrap();
+        assert_eq!(dated(Some(day(93))), Verdict::Orphan(Grounds::Unrecorded { modified: day(93) }));
+        assert_eq!(dated(Some(day(94))), Verdict::Retained { until: Some(day(101)) });
+        assert_eq!(dated(None), Verdict::Retained { until: None });
+    }
+
+    #[test]
+    fn a_link_is_foreign_whatever_its_name_or_record() {
+        let link = Listed { is_regular: false, ..listed() };
+        assert_eq!(known(Standing::Unselected { since: day(0) }, Some(link.clone())), Some(A_LINK));
+        assert_eq!(policy().unprojected(&link, true), A_LINK);
+        assert_eq!(unknown(link), Some(A_LINK));
+    }
+
+    #[test]
+    fn marks_and_seals_get_no_verdict() {
+        assert_eq!(unknown(Listed { name: "avatars/.blobtend/marks/a".into(), ..listed() }), None);
+    }
+}

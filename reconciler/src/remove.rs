@@ -1,0 +1,159 @@
+//! Step 5: the only code that removes images, and only those in the queue.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use blobtend_domain::{ObjectKey, RunId, Time};
+use blobtend_projections::{Database, Failure};
+use blobtend_storage::{Removal, Store};
+use chrono::TimeDelta;
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+
+use crate::Phase;
+use crate::error::Result;
+use crate::job::Job;
+
+/// Keys removed under one proof of ownership, in parallel requests.
+const BATCH: usize = 16 * Store::REMOVAL_BATCH;
+/// The waits after a key's first four failures. The fifth parks it.
+const BACK_OFF: [TimeDelta; 4] =
+    [TimeDelta::minutes(1), TimeDelta::minutes(5), TimeDelta::minutes(30), TimeDelta::hours(3)];
+const MAX_THROTTLED_ROUNDS: u32 = 6;
+
+/// Keys, each with its failed attempts so far.
+type Batch = BTreeMap<ObjectKey, u64>;
+
+/// What became of one request's keys.
+#[derive(Default)]
+struct Results {
+    removed: u64,
+    failed: u64,
+    bytes_freed: u64,
+    bytes_hidden: u64,
+    throttled: Batch,
+}
+
+impl Job<'_> {
+    /// Removes everything in the queue that is due; in an erase, everything of that owner.
+    pub async fn remove(&mut self) -> Result<()> {
+        self.control.begin(Phase::Removing);
+        let mut after = String::new();
+        loop {
+            self.control.check()?;
+            let due = self.database.due_removals(self.run.owner.as_ref(), &after, BATCH).await?;
+            let last = due.get(BATCH - 1).map(|(key, _)| key.to_string());
+            self.remove_patiently(due.into_iter().collect()).await?;
+            match last {
+                Some(last) => after = last,
+                None => return self.count_queue().await,
+            }
+        }
+    }
+
+    pub async fn count_queue(&mut self) -> Result<()> {
+        let queue = self.database.queue_counts(self.run.owner.as_ref()).await?;
+        (self.run.counts.retrying, self.run.counts.parked) = (queue.retrying, queue.parked);
+        Ok(())
+    }
+
+    async fn remove_patiently(&mut self, mut batch: Batch) -> Result<()> {
+        for round in 0..MAX_THROTTLED_ROUNDS {
+            batch = self.remove_batch(batch).await?;
+            if batch.is_empty() {
+                return Ok(());
+            }
+            tokio::time::sleep(Duration::from_millis(200 << round)).await;
+        }
+        let (action, why) =
+            (format!("remove {} objects", batch.len()), "the store keeps asking us to slow down".to_owned());
+        Err(blobtend_storage::Error::Failed { action, why }.into())
+    }
+
+    /// Returns the keys that the store was too busy for.
+    async fn remove_batch(&mut self, mut batch: Batch) -> Result<Batch> {
+        // The run may have begun long ago, and the database may have been swapped since. So: the
+        // store, then the database, which must still have these keys queued and deleted.
+        self.reconciler.prove_and_seal().await?;
+        let queued = self.database.still_queued(&batch.keys().collect::<Vec<_>>()).await?;
+        let (mut dead, mut not_deleted) = (Vec::new(), Vec::new());
+        for (key, is_deleted) in queued {
+            if is_deleted { &mut dead } else { &mut not_deleted }.extend(batch.remove_entry(&key));
+        }
+        self.control.check()?;
+
+        let (store, database, run) = (self.store, self.database, self.run.id);
+        let refusals =
+            vec![Removal::Failed("it is queued, but the log has not deleted it".into()); not_deleted.len()];
+        let mut throttled = self.add_up(record(database, run, &not_deleted, refusals).await?);
+        let request = |entries| remove_and_record(store, database, run, entries);
+        let mut requests: FuturesUnordered<_> = dead.chunks(Store::REMOVAL_BATCH).map(request).collect();
+        // One request's error must not lose the answers to the others.
+        let mut first_error = None;
+        while let Some(results) = requests.next().await {
+            match results {
+                Ok(results) => throttled.extend(self.add_up(results)),
+                Err(error) => drop(first_error.get_or_insert(error)),
+            }
+        }
+        first_error.map_or(Ok(throttled), Err)
+    }
+
+    fn add_up(&mut self, results: Results) -> Batch {
+        let counts = &mut self.run.counts;
+        counts.removed += results.removed;
+        counts.failed += results.failed;
+        counts.bytes_freed += results.bytes_freed;
+        counts.bytes_hidden += results.bytes_hidden;
+        self.control.advance((results.removed + results.failed) as usize);
+        results.throttled
+    }
+}
+
+async fn remove_and_record(
+    store: &Store,
+    database: &Database,
+    run: RunId,
+    entries: &[(ObjectKey, u64)],
+) -> Result<Results> {
+    let keys: Vec<_> = entries.iter().map(|(key, _)| key.clone()).collect();
+    record(database, run, entries, store.remove(&keys).await?).await
+}
+
+async fn record(
+    database: &Database,
+    run: RunId,
+    entries: &[(ObjectKey, u64)],
+    answers: Vec<Removal>,
+) -> Result<Results> {
+    let mut results = Results::default();
+    let (mut removed, mut hidden, mut absent, mut refused) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for ((key, attempts), answer) in entries.iter().zip(answers) {
+        match answer {
+            Removal::Removed => removed.push(key),
+            Removal::Hidden => hidden.push(key),
+            Removal::Absent => absent.push(key),
+            Removal::Throttled => drop(results.throttled.insert(key.clone(), *attempts)),
+            Removal::Failed(error) => refused.push((key, *attempts, error)),
+        }
+    }
+    let removed = database.finish_removals(&removed, "removed", run).await?;
+    let hidden = database.finish_removals(&hidden, "hidden", run).await?;
+    let absent = database.finish_removals(&absent, "absent", run).await?;
+    (results.removed, results.bytes_freed, results.bytes_hidden) =
+        (removed.0 + hidden.0 + absent.0, removed.1, hidden.1);
+
+    if !refused.is_empty() {
+        let now = database.now().await?;
+        let failures: Vec<_> =
+            refused.into_iter().map(|(key, attempts, error)| failure(key, attempts, error, now)).collect();
+        database.fail_removals(&failures).await?;
+        results.failed = failures.len() as u64;
+    }
+    Ok(results)
+}
+
+fn failure(key: &ObjectKey, earlier_attempts: u64, error: String, now: Time) -> Failure {
+    let next_attempt_at = BACK_OFF.get(earlier_attempts as usize).map(|wait| now + *wait);
+    Failure { key: key.clone(), error, attempts: earlier_attempts + 1, next_attempt_at }
+}

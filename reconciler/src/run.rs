@@ -1,0 +1,133 @@
+//! The record of a run.
+
+use blobtend_domain::{Actor, OwnerId, Retention, RunId, Time};
+use blobtend_projections::Database;
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Run {
+    pub id: RunId,
+    pub kind: Kind,
+    pub outcome: Outcome,
+    pub actor: Actor,
+    /// Whose images an erase was for.
+    pub owner: Option<OwnerId>,
+    pub retention: Retention,
+    pub started_at: Time,
+    pub finished_at: Option<Time>,
+    #[serde(flatten)]
+    pub counts: Counts,
+    /// What a person should do, including what stands between a dry run and a real one.
+    pub needs: Vec<String>,
+    /// Why it stopped early.
+    pub error: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Reconcile,
+    DryRun,
+    Sweep,
+    Erase,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// Still under way, or killed.
+    Unfinished,
+    Done,
+    /// Finished, but something needs a person.
+    Attention,
+    /// Ownership was not proved, and nothing was removed.
+    Refused,
+    Interrupted,
+    Failed,
+}
+
+/// Each listed object counts once: as live, retained, an orphan, foreign or changed.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Counts {
+    pub listed: u64,
+    pub live: u64,
+    pub retained: u64,
+    /// Including those that are held.
+    pub orphans: u64,
+    pub held: u64,
+    pub foreign: u64,
+    pub missing: u64,
+    pub changed: u64,
+    /// Keys on which a projection disagrees with the log.
+    pub drifted: u64,
+    /// Confirmed by the store.
+    pub removed: u64,
+    /// Refused by the store in this run.
+    pub failed: u64,
+    /// Queue entries that have failed, in this run or before, and will be tried again.
+    pub retrying: u64,
+    /// Queue entries that will not.
+    pub parked: u64,
+    /// Of the orphans that are not held.
+    pub orphan_bytes: u64,
+    pub bytes_freed: u64,
+    /// Removed from view, and still stored by a versioned bucket.
+    pub bytes_hidden: u64,
+}
+
+impl Counts {
+    pub fn needs_attention(&self) -> bool {
+        [self.held, self.missing, self.changed, self.drifted, self.failed, self.retrying, self.parked]
+            != [0; 7]
+    }
+}
+
+impl Kind {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Reconcile => "reconcile",
+            Self::DryRun => "dry_run",
+            Self::Sweep => "sweep",
+            Self::Erase => "erase",
+        }
+    }
+}
+
+impl Outcome {
+    /// Those of a run that reached its end.
+    pub const FINISHED: &[Self] = &[Self::Done, Self::Attention];
+    /// Those of a run that is known to be over.
+    pub const OVER: &[Self] = &[Self::Done, Self::Attention, Self::Refused, Self::Interrupted, Self::Failed];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Unfinished => "unfinished",
+            Self::Done => "done",
+            Self::Attention => "attention",
+            Self::Refused => "refused",
+            Self::Interrupted => "interrupted",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+impl Run {
+    /// The latest runs, newest first.
+    pub async fn latest(database: &Database, limit: usize) -> Result<Vec<Self>> {
+        Ok(database.runs(limit).await?.into_iter().map(numbered).collect())
+    }
+
+    /// The latest run of a kind that has one of these outcomes.
+    pub async fn last(database: &Database, kind: Kind, outcomes: &[Outcome]) -> Result<Option<Self>> {
+        let outcomes: Vec<_> = outcomes.iter().map(|outcome| outcome.as_str()).collect();
+        Ok(database.last_run(kind.as_str(), &outcomes).await?.map(numbered))
+    }
+}
+
+/// A summary is first written before its run has a number.
+fn numbered((id, run): (RunId, Run)) -> Run {
+    Run { id, ..run }
+}
