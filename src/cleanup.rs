@@ -1,0 +1,64 @@
+//! The reconciler's jobs, on a handle's database and store.
+
+use blobtend_domain::OwnerId;
+use blobtend_projections::{Database, DatabaseLocation};
+use blobtend_reconciler::{Control, ReconcileOptions, Run, Stakes};
+
+use crate::open::find_or_found;
+use crate::{Blobtend, Error, Result, Settings};
+
+impl Blobtend {
+    /// Lists the prefix, judges every key, and removes the orphans.
+    pub async fn reconcile(&self, options: ReconcileOptions, control: &Control) -> Result<Run> {
+        Ok(self.reconciler().await?.reconcile(options, control).await?)
+    }
+
+    /// Removes what the log already knows is due, without listing any images.
+    pub async fn sweep(&self, control: &Control) -> Result<Run> {
+        Ok(self.reconciler().await?.sweep(control).await?)
+    }
+
+    /// Clears every slot of an owner and removes all their images now. History stays.
+    pub async fn erase(&self, owner: &OwnerId, control: &Control) -> Result<Run> {
+        Ok(self.reconciler().await?.erase(owner, control).await?)
+    }
+
+    /// A dry run for settings that have no database yet, as an empty one would see the store.
+    /// It creates nothing.
+    pub async fn preview(settings: Settings, options: ReconcileOptions, control: &Control) -> Result<Run> {
+        let (place, absent) = (settings.place(None)?, Error::NoDatabase(settings.database.to_string()));
+        let cannot = |why: std::io::Error| blobtend_projections::Error::Open {
+            location: "in a temporary folder".into(),
+            why: why.to_string(),
+        };
+        let folder = tempfile::tempdir().map_err(cannot)?;
+        let scratch = Database::open(&DatabaseLocation::Sqlite(folder.path().join("empty.db"))).await?;
+        let blobtend = Self::new(settings, scratch, place);
+        let run = blobtend.reconcile(ReconcileOptions { dry_run: true, ..options }, control).await;
+        blobtend.close().await;
+        run.map(|run| Run { needs: [absent.to_string()].into_iter().chain(run.needs).collect(), ..run })
+    }
+}
+
+/// A database about to claim a prefix, which need not be the one that it has used so far.
+#[derive(Debug)]
+pub struct Claimant(Blobtend);
+
+impl Claimant {
+    pub async fn open(settings: Settings) -> Result<Self> {
+        let (database, home) = find_or_found(&settings).await?;
+        let place = settings.place(Some(&home))?;
+        Ok(Self(Blobtend::new(settings, database, place)))
+    }
+
+    /// What the claim would put in this database's hands. Show it to a person first.
+    pub async fn stakes(&self, control: &Control) -> Result<Stakes> {
+        Ok(self.0.reconciler().await?.stakes(control).await?)
+    }
+
+    /// `exclusive` says that no other program writes under the prefix.
+    pub async fn claim(self, exclusive: bool) -> Result<Blobtend> {
+        self.0.reconciler().await?.claim(exclusive).await?;
+        Ok(self.0)
+    }
+}

@@ -1,0 +1,68 @@
+//! `reconcile`, `sweep`, `erase` and `claim`.
+
+use std::fs::File;
+use std::io::{self, Write};
+
+use blobtend::{Blobtend, Claimant, Error, OwnerId, ReconcileOptions, Stakes};
+use serde::Serialize;
+
+use crate::args::Reconcile;
+use crate::output::View;
+use crate::terminal::{Session, confirm};
+use crate::{Exit, Failure};
+
+pub async fn reconcile(session: &Session, args: Reconcile) -> Result<Exit, Failure> {
+    let opened = if args.dry_run { session.open_existing().await } else { session.open().await };
+    let blobtend = match opened {
+        Err(Error::NoDatabase(_)) if session.settings.store.is_some() => None,
+        opened => Some(opened?),
+    };
+    let create = |path| File::create(path).map_err(|why| Failure::bad_file("write", path, why));
+    let report =
+        args.report.as_deref().map(create).transpose()?.map(|file| Box::new(file) as Box<dyn Write + Send>);
+    let options = ReconcileOptions { dry_run: args.dry_run, allow_unknown: args.allow_unknown, report };
+    let run = match blobtend {
+        Some(blobtend) => session.watch(blobtend.reconcile(options, &session.control)).await,
+        None => session.watch(Blobtend::preview(session.settings.clone(), options, &session.control)).await,
+    };
+    session.show(&run?)
+}
+
+pub async fn sweep(session: &Session) -> Result<Exit, Failure> {
+    session.show(&session.watch(session.open().await?.sweep(&session.control)).await?)
+}
+
+pub async fn erase(session: &Session, owner: &OwnerId, yes: bool) -> Result<Exit, Failure> {
+    if !yes {
+        confirm(&format!("Remove every image of `{owner}`, now and for good?")).await?;
+    }
+    session.show(&session.watch(session.open().await?.erase(owner, &session.control)).await?)
+}
+
+#[derive(Serialize)]
+struct Claimed {
+    exclusive: bool,
+    #[serde(flatten)]
+    stakes: Stakes,
+}
+
+pub async fn claim(session: &Session, exclusive: bool, yes: bool) -> Result<Exit, Failure> {
+    let claimant = Claimant::open(session.settings.clone()).await?;
+    let stakes = session.watch(claimant.stakes(&session.control)).await?;
+    if !(yes && session.output.json) {
+        let _ = stakes.write(&mut io::stderr());
+    }
+    if !yes {
+        let alone = if exclusive { ", and the only program that writes there" } else { "" };
+        confirm(&format!("Is this the database that knows those images{alone}?")).await?;
+    }
+    session.keep(claimant.claim(exclusive).await?);
+    session.show(&Claimed { exclusive, stakes })
+}
+
+impl View for Claimed {
+    fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let how = if self.exclusive { "exclusively" } else { "as shared with other programs" };
+        writeln!(out, "Claimed {} {how}. Next: blobtend reconcile --dry-run", self.stakes.place)
+    }
+}

@@ -1,0 +1,64 @@
+//! The command line. It only translates: arguments into library calls, and results into text or
+//! JSON and an exit code.
+
+mod args;
+mod cleanup;
+mod demo;
+mod failure;
+mod images;
+mod output;
+mod records;
+mod terminal;
+mod views;
+
+use std::process::ExitCode;
+
+use args::{Cli, Command};
+use failure::{Exit, Failure};
+use output::Output;
+
+/// A scan allocates two small strings for each key, on several threads.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let result = Cli::read().and_then(|cli| {
+        terminal::start_logging(cli.global.log);
+        let runtime = tokio::runtime::Runtime::new().map_err(|why| Failure::io("start", why))?;
+        let result = runtime.block_on(run(cli));
+        // An interrupted command may have left a thread waiting for input.
+        runtime.shutdown_background();
+        result
+    });
+    let exit = result.unwrap_or_else(|failure| Output::guess().failure(&failure));
+    ExitCode::from(exit as u8)
+}
+
+async fn run(Cli { global, command }: Cli) -> Result<Exit, Failure> {
+    let session = terminal::Session::new(global.settings(), Output { json: global.json });
+    let result = session.until_interrupted(dispatch(command, &session)).await;
+    session.close().await;
+    result
+}
+
+async fn dispatch(command: Command, session: &terminal::Session) -> Result<Exit, Failure> {
+    match command {
+        Command::Demo { folder } => demo::run(session, &folder).await,
+        Command::Upload { change, file } => images::upload(session, change, &file).await,
+        Command::Select { change, key } => {
+            session.show(&change.on(session.open_existing().await?).select(&key).await?)
+        }
+        Command::Clear { change } => session.show(&change.on(session.open().await?).clear().await?),
+        Command::Show { target } => session.show(&target.on(session.open_existing().await?).pointer().await?),
+        Command::Download { target, output } => images::download(session, target, output).await,
+        Command::History { owner } => session.show(&session.open_existing().await?.history(&owner).await?),
+        Command::Reconcile(options) => cleanup::reconcile(session, options).await,
+        Command::Sweep => cleanup::sweep(session).await,
+        Command::Erase { owner, yes } => cleanup::erase(session, &owner, yes).await,
+        Command::Claim { exclusive, yes } => cleanup::claim(session, exclusive, yes).await,
+        Command::Status => session.show(&session.open_existing().await?.status().await?),
+        Command::Runs { limit } => session.show(&session.open_existing().await?.runs(limit).await?),
+        Command::Queue { action } => records::queue(session, action).await,
+        Command::Config { action } => records::config(session, action).await,
+    }
+}

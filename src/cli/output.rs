@@ -1,0 +1,65 @@
+//! Results go to stdout, as text or as one JSON value. Everything else goes to stderr.
+
+use std::io::{self, BufWriter, Write};
+
+use serde::Serialize;
+use serde_json::json;
+
+use crate::{Exit, Failure};
+
+/// A value whose text is a view of the same thing that `--json` prints.
+pub trait View: Serialize {
+    fn write(&self, out: &mut dyn Write) -> io::Result<()>;
+
+    fn exit(&self) -> Exit {
+        Exit::Done
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Output {
+    pub json: bool,
+}
+
+impl Output {
+    /// For when the arguments may not have parsed.
+    pub fn guess() -> Self {
+        Self { json: std::env::args_os().take_while(|arg| arg != "--").any(|arg| arg == "--json") }
+    }
+
+    pub fn show(self, value: &impl View) -> Result<Exit, Failure> {
+        to_stdout(|out| if self.json { write_json(out, value) } else { value.write(out) })?;
+        Ok(value.exit())
+    }
+
+    pub fn failure(self, failure: &Failure) -> Exit {
+        let run = match failure {
+            Failure::Library(error) => error.run(),
+            _ => None,
+        };
+        // A second failure while reporting the first has nowhere to go.
+        if self.json {
+            let mut value = run.map_or_else(|| json!({}), |run| json!(run));
+            (value["error"], value["code"]) = (json!(failure.to_string()), json!(failure.kind()));
+            let _ = to_stdout(|out| write_json(out, &value));
+        } else if let Some(run) = run.filter(|run| run.counts.removed + run.counts.orphans > 0) {
+            let _ = self.show(run);
+        }
+        let _ = writeln!(io::stderr(), "error: {failure}");
+        failure.exit()
+    }
+}
+
+fn write_json(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
+    serde_json::to_writer(&mut *out, value)?;
+    writeln!(out)
+}
+
+/// A reader that has seen enough, such as `head`, is no failure.
+pub fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(why) if why.kind() != io::ErrorKind::BrokenPipe => Err(Failure::io("write the output", why)),
+        _ => Ok(()),
+    }
+}

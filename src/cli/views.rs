@@ -1,0 +1,215 @@
+//! How each of the library's values reads as text.
+
+use std::io::{Result, Write};
+
+use blobtend::{
+    Config, Counts, Event, Kind, Outcome, Pointer, QueueEntry, Recorded, Run, Stakes, Status, Time,
+};
+use indicatif::{DecimalBytes as Size, HumanCount as Count};
+use serde::Serialize;
+
+use crate::Exit;
+use crate::output::View;
+
+fn time(time: Time) -> impl std::fmt::Display {
+    time.format("%F %TZ")
+}
+
+/// A variant's name as the JSON spells it.
+fn word(variant: impl Serialize) -> String {
+    serde_json::json!(variant).as_str().unwrap_or_default().replace('_', " ")
+}
+
+impl View for Pointer {
+    fn write(&self, out: &mut dyn Write) -> Result<()> {
+        write!(out, "{} [{}] revision {}: ", self.owner, self.slot, self.revision)?;
+        let Some(key) = &self.key else { return writeln!(out, "no image") };
+        let content = self
+            .content
+            .iter()
+            .map(|content| format!("{}, {}×{}", content.content_type, content.width, content.height));
+        let details: Vec<_> = content.chain(self.size.map(|size| Size(size).to_string())).collect();
+        writeln!(out, "{key} ({})", details.join(", "))
+    }
+}
+
+impl View for Vec<Recorded> {
+    fn write(&self, out: &mut dyn Write) -> Result<()> {
+        if self.is_empty() {
+            return writeln!(out, "No events.");
+        }
+        self.iter().try_for_each(|Recorded { position, time: at, metadata, event, .. }| {
+            let detail = match event {
+                Event::Uploaded { size, .. } => Size(*size).to_string(),
+                Event::Verified(verification) => format!("by {}", word(verification.check)),
+                Event::Selected { slot, revision, .. } => format!("[{slot}] revision {revision}"),
+                Event::Superseded { slot, cause, .. } => format!("[{slot}] {}", word(cause)),
+                Event::Deleted { reason, run: Some(run), .. } => format!("{}, run {run}", word(reason)),
+                Event::Deleted { reason, .. } => word(reason),
+            };
+            writeln!(
+                out,
+                "{position:>5}  {}  {}  {:<10}  {}  {detail}",
+                time(*at),
+                metadata.actor,
+                event.name(),
+                event.key()
+            )
+        })
+    }
+}
+
+fn write_counts(counts: &Counts, out: &mut dyn Write) -> Result<()> {
+    let bytes = |bytes, what: &str| if bytes > 0 { format!("{} {what}", Size(bytes)) } else { String::new() };
+    let removed =
+        [bytes(counts.bytes_freed, "freed"), bytes(counts.bytes_hidden, "still stored as old versions")];
+    let rows = [
+        (counts.listed, "listed", String::new()),
+        (counts.live, "live", String::new()),
+        (counts.retained, "retained", "inside the retention window".into()),
+        (counts.foreign, "foreign", "not blobtend's; kept".into()),
+        (counts.orphans, "orphans", bytes(counts.orphan_bytes, "to remove")),
+        (counts.held, "held", "of the orphans; kept".into()),
+        (counts.missing, "missing", String::new()),
+        (counts.changed, "changed", String::new()),
+        (counts.drifted, "drifted", String::new()),
+        (counts.removed, "removed", removed.join(" ").trim().into()),
+        (counts.failed, "failed", String::new()),
+    ];
+    for (count, name, remark) in rows.into_iter().filter(|(count, name, _)| *count > 0 || *name == "orphans")
+    {
+        writeln!(out, "{}", format!("{:>11}  {name:<9} {remark}", Count(count).to_string()).trim_end())?;
+    }
+    Ok(())
+}
+
+fn write_needs(needs: &[String], out: &mut dyn Write) -> Result<()> {
+    needs.iter().try_for_each(|need| writeln!(out, "! {need}"))
+}
+
+fn outcome(run: &Run) -> &'static str {
+    match run.outcome {
+        Outcome::Attention => "needs attention",
+        other => other.as_str(),
+    }
+}
+
+impl View for Run {
+    fn write(&self, out: &mut dyn Write) -> Result<()> {
+        let what = match (self.kind, &self.owner) {
+            (_, Some(owner)) => format!("erase of {owner}"),
+            (Kind::DryRun, _) => format!("dry run, retention {}; nothing was changed", self.retention),
+            (kind, _) => format!("{}, retention {}", kind.as_str(), self.retention),
+        };
+        writeln!(out, "Run {} ({what}): {}", self.id, outcome(self))?;
+        write_counts(&self.counts, out)?;
+        write_needs(&self.needs, out)
+    }
+
+    fn exit(&self) -> Exit {
+        if self.outcome == Outcome::Done { Exit::Done } else { Exit::Attention }
+    }
+}
+
+impl View for Vec<Run> {
+    fn write(&self, out: &mut dyn Write) -> Result<()> {
+        if self.is_empty() {
+            return writeln!(out, "No runs yet.");
+        }
+        writeln!(
+            out,
+            "  RUN  STARTED               KIND       OUTCOME             LISTED    ORPHANS    REMOVED"
+        )?;
+        self.iter().try_for_each(|run| {
+            let Counts { listed, orphans, removed, .. } = run.counts;
+            let (started, kind) = (time(run.started_at), word(run.kind));
+            writeln!(
+                out,
+                "{:>5}  {started}  {kind:<9}  {:<15} {listed:>10} {orphans:>10} {removed:>10}",
+                run.id,
+                outcome(run)
+            )?;
+            run.error.iter().try_for_each(|error| writeln!(out, "       {error}"))
+        })
+    }
+}
+
+impl View for Vec<QueueEntry> {
+    fn write(&self, out: &mut dyn Write) -> Result<()> {
+        if self.is_empty() {
+            return writeln!(out, "The queue is empty.");
+        }
+        self.iter().try_for_each(|entry| {
+            let state = match (entry.parked, entry.next_attempt_at) {
+                (true, _) => format!("parked after {} attempts", entry.attempts),
+                (false, Some(next)) => format!("attempt {} at {}", entry.attempts + 1, time(next)),
+                (false, None) => "waiting".to_owned(),
+            };
+            writeln!(out, "{}  {state}", entry.key)?;
+            entry
+                .last_error
+                .iter()
+                .try_for_each(|error| writeln!(out, "    {}", error.replace(char::is_control, " ")))
+        })
+    }
+}
+
+impl View for Config {
+    fn write(&self, out: &mut dyn Write) -> Result<()> {
+        writeln!(out, "database    {}", self.database)?;
+        writeln!(out, "store       {}", self.place.store)?;
+        writeln!(out, "prefix      {}", self.place.prefix)?;
+        writeln!(out, "retention   {}", self.retention)
+    }
+}
+
+impl View for Status {
+    fn write(&self, out: &mut dyn Write) -> Result<()> {
+        let Self { totals, queue, .. } = self;
+        self.config.write(out)?;
+        let claim =
+            self.claim.map(|claim| if claim.exclusive { "proved, exclusive" } else { "proved, shared" });
+        writeln!(out, "ownership   {}", claim.unwrap_or("not proved"))?;
+        writeln!(out, "events      {}", Count(self.position))?;
+        writeln!(out, "live        {} ({})", Count(totals.live), Size(totals.live_bytes))?;
+        let oldest = totals.oldest_unselected.map(|since| format!(", the oldest since {}", time(since)));
+        writeln!(
+            out,
+            "unselected  {} ({}){}",
+            Count(totals.unselected),
+            Size(totals.unselected_bytes),
+            oldest.unwrap_or_default()
+        )?;
+        writeln!(
+            out,
+            "queue       {} waiting, {} retrying, {} parked",
+            queue.waiting, queue.retrying, queue.parked
+        )?;
+        for (name, run) in [("reconcile", &self.last_reconcile), ("sweep", &self.last_sweep)] {
+            let last = run
+                .as_ref()
+                .map(|run| format!("{} at {} (run {})", outcome(run), time(run.started_at), run.id));
+            writeln!(out, "{name:<11} {}", last.as_deref().unwrap_or("never run"))?;
+        }
+        write_needs(&self.needs, out)
+    }
+}
+
+impl View for Stakes {
+    fn write(&self, out: &mut dyn Write) -> Result<()> {
+        writeln!(out, "This database's view of {}:", self.place)?;
+        write_counts(&self.counts, out)?;
+        let mut warnings = Vec::from_iter(
+            self.moved_from.iter().map(|old| format!("Until now it has kept its images in {old}.")),
+        );
+        if self.unknown_marks > 0 {
+            warnings.push(
+                "Another database has written here. Images that only it knows will become orphans.".into(),
+            );
+        }
+        if self.unknown_seals > 0 {
+            warnings.push("A log that is ahead of this one, or another log, has cleaned here. Its newer images will become orphans.".into());
+        }
+        write_needs(&warnings, out)
+    }
+}

@@ -1,0 +1,100 @@
+use blobtend_domain::{Invalid, ObjectKey, OwnerId, Refusal, Retention, Slot};
+use blobtend_images::ImageError;
+use blobtend_reconciler::{Outcome, Run, Stopped};
+use blobtend_storage::Place;
+
+/// Why an operation did not happen. [`kind`](Self::kind) says what to do about it.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    #[error(transparent)]
+    Image(#[from] ImageError),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error("there is no blobtend database at {0}; check the setting, or upload an image to create one")]
+    NoDatabase(String),
+    #[error("a new PostgreSQL database must be told its store; set --store or BLOBTEND_STORE")]
+    StoreNotNamed,
+    #[error(
+        "this database keeps its images in {home}, not {asked}; correct the store and prefix, or run \
+         `blobtend claim` with them if the images have moved"
+    )]
+    Elsewhere { home: Box<Place>, asked: Box<Place> },
+    #[error(
+        "a retention of {0} is shorter than the {link} for which a link to an image works; pass \
+         --allow-short-retention if that is intended",
+        link = Retention::LINK_LIFETIME
+    )]
+    ShortRetention(Retention),
+    #[error("owner `{owner}` has no image in slot `{slot}`")]
+    NoImage { owner: OwnerId, slot: Slot },
+    #[error("the store does not have {0}")]
+    Missing(ObjectKey),
+    #[error(
+        "the upload {0} was cleaned up before it could be committed; nothing changed, so upload it again"
+    )]
+    Overtaken(ObjectKey),
+    #[error(transparent)]
+    Database(#[from] blobtend_projections::Error),
+    #[error(transparent)]
+    Store(#[from] blobtend_storage::Error),
+    #[error(transparent)]
+    Stopped(#[from] Stopped),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ErrorKind {
+    /// Something broke. Trying again may work.
+    Failed,
+    /// The input or the settings are wrong, and nothing changed.
+    BadInput,
+    /// Another writer got there first. Read the pointer and decide again.
+    Conflict,
+    /// Ownership of the prefix is not proved, and nothing was removed.
+    Unproved,
+}
+
+impl Error {
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Refused(Refusal::Conflict { .. } | Refusal::Erased) => ErrorKind::Conflict,
+            Self::Refused(Refusal::Changed(_)) => ErrorKind::Failed,
+            Self::Invalid(_)
+            | Self::Image(_)
+            | Self::Refused(_)
+            | Self::NoDatabase(_)
+            | Self::StoreNotNamed
+            | Self::Elsewhere { .. }
+            | Self::ShortRetention(_)
+            | Self::Database(blobtend_projections::Error::NotOurs(_))
+            | Self::Store(blobtend_storage::Error::Settings(_)) => ErrorKind::BadInput,
+            Self::Stopped(Stopped { cause: blobtend_reconciler::Error::Unproved(_), run })
+                if run.as_ref().is_none_or(|run| run.outcome == Outcome::Refused) =>
+            {
+                ErrorKind::Unproved
+            }
+            _ => ErrorKind::Failed,
+        }
+    }
+
+    /// What a run had done when this stopped it.
+    pub fn run(&self) -> Option<&Run> {
+        match self {
+            Self::Stopped(stopped) => stopped.run.as_deref(),
+            _ => None,
+        }
+    }
+}
+
+impl From<blobtend_reconciler::Error> for Error {
+    fn from(error: blobtend_reconciler::Error) -> Self {
+        match error {
+            blobtend_reconciler::Error::Database(error) => Self::Database(error),
+            blobtend_reconciler::Error::Store(error) => Self::Store(error),
+            other => Self::Stopped(other.into()),
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! From settings to a handle. Nothing is created or recorded until the store has answered.
+
+use blobtend_projections::Database;
+use blobtend_reconciler::Home;
+use blobtend_storage::{Place, Store, StoreLocation, StoreOptions};
+
+use crate::{Blobtend, Error, Result, Settings};
+
+impl Blobtend {
+    /// Opens the database and its store, setting both up on first use.
+    pub async fn open(settings: Settings) -> Result<Self> {
+        let (database, home) = find_or_found(&settings).await?;
+        Self::at_home(settings, database, home)
+    }
+
+    /// Like [`open`](Self::open), but creates nothing: a mistyped path is [`Error::NoDatabase`].
+    pub async fn open_existing(settings: Settings) -> Result<Self> {
+        let found = find(&settings).await?;
+        let (database, home) = found.ok_or_else(|| Error::NoDatabase(settings.database.to_string()))?;
+        Self::at_home(settings, database, home)
+    }
+
+    fn at_home(settings: Settings, database: Database, home: Place) -> Result<Self> {
+        let asked = settings.place(Some(&home))?;
+        if asked != home {
+            return Err(Error::Elsewhere { home: Box::new(home), asked: Box::new(asked) });
+        }
+        Ok(Self::new(settings, database, home))
+    }
+}
+
+async fn find(settings: &Settings) -> Result<Option<(Database, Place)>> {
+    settings.retention.map_or(Ok(()), |retention| settings.check_retention(retention))?;
+    let Some(database) = Database::open_existing(&settings.database).await? else { return Ok(None) };
+    Ok(database.setting().await?.map(|Home(home)| (database, home)))
+}
+
+pub(crate) async fn find_or_found(settings: &Settings) -> Result<(Database, Place)> {
+    if let Some(found) = find(settings).await? {
+        return Ok(found);
+    }
+    let place = settings.place(None)?;
+    // A misspelt bucket must not become the database's home.
+    if !matches!(place.store, StoreLocation::Directory(_)) {
+        open_store(settings, &place)?.is_vacant().await?;
+    }
+    let database = Database::open(&settings.database).await?;
+    place.store.create()?;
+    let Home(home) = database.set_once(&Home(place)).await?;
+    Ok((database, home))
+}
+
+pub(crate) fn open_store(settings: &Settings, place: &Place) -> Result<Store> {
+    let options = settings.store_options.clone().unwrap_or_else(StoreOptions::from_env);
+    Ok(Store::open(place.clone(), &options)?)
+}

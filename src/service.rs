@@ -1,0 +1,139 @@
+//! The handle, and what it reads and sets without touching an image.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use blobtend_domain::{Actor, ObjectKey, OwnerId, Retention};
+use blobtend_projections::{Database, QueueEntry, Recorded};
+use blobtend_reconciler::{Reconciler, Run};
+use blobtend_storage::{Place, Store};
+use serde::Serialize;
+use tokio::sync::{Mutex, OnceCell, Semaphore};
+
+use crate::open::open_store;
+use crate::{Result, Settings};
+
+/// Another database's `claim` drops our mark, so a process that lives on puts it back.
+const MARK_AGAIN_AFTER: Duration = Duration::from_secs(60);
+
+/// A database and its store. Cheap to clone, and meant to be shared by a whole service.
+#[derive(Debug, Clone)]
+pub struct Blobtend {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) actor: Actor,
+}
+
+#[derive(Debug)]
+pub(crate) struct Shared {
+    pub settings: Settings,
+    pub database: Database,
+    place: Place,
+    /// Opened on first use: reading history needs no credentials for the store.
+    store: OnceCell<Store>,
+    marked_at: Mutex<Option<Instant>>,
+    /// Bounds the memory and the cores that checking images can take.
+    pub image_checks: Arc<Semaphore>,
+}
+
+/// The settings in force.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Config {
+    /// Without its password.
+    pub database: String,
+    #[serde(flatten)]
+    pub place: Place,
+    pub retention: Retention,
+}
+
+impl Blobtend {
+    pub(crate) fn new(settings: Settings, database: Database, place: Place) -> Self {
+        let image_checks =
+            Arc::new(Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)));
+        let actor = settings.actor.clone();
+        let shared = Shared {
+            settings,
+            database,
+            place,
+            store: OnceCell::new(),
+            marked_at: Mutex::default(),
+            image_checks,
+        };
+        Self { shared: Arc::new(shared), actor }
+    }
+
+    /// A handle whose commands history attributes to this actor.
+    pub fn acting_as(&self, actor: Actor) -> Self {
+        Self { shared: self.shared.clone(), actor }
+    }
+
+    /// Every event of an owner, oldest first.
+    pub async fn history(&self, owner: &OwnerId) -> Result<Vec<Recorded>> {
+        Ok(self.database().history(owner, 0, usize::MAX).await?)
+    }
+
+    /// The latest runs, newest first.
+    pub async fn runs(&self, limit: usize) -> Result<Vec<Run>> {
+        Ok(Run::latest(self.database(), limit).await?)
+    }
+
+    /// Deleted keys whose bytes are not yet removed, in key order.
+    pub async fn queue(&self, after: Option<&ObjectKey>, limit: usize) -> Result<Vec<QueueEntry>> {
+        Ok(self.database().queue(after.map_or("", ObjectKey::as_str), limit).await?)
+    }
+
+    /// Makes one failed or parked removal, or all of them, due at the next run. Returns how many.
+    pub async fn retry_removals(&self, key: Option<&ObjectKey>) -> Result<u64> {
+        Ok(self.database().retry_removals(key).await?)
+    }
+
+    pub async fn config(&self) -> Result<Config> {
+        let database = self.database().location().to_string();
+        Ok(Config { database, place: self.shared.place.clone(), retention: self.retention().await? })
+    }
+
+    /// Sets the window for every process on this database.
+    pub async fn set_retention(&self, retention: Retention) -> Result<()> {
+        self.shared.settings.check_retention(retention)?;
+        Ok(self.database().set(&retention).await?)
+    }
+
+    /// Closes the database's connections, for every clone of this handle.
+    pub async fn close(&self) {
+        self.database().close().await;
+    }
+
+    /// The log itself, which is also a cqrs-es `PersistedEventRepository`.
+    pub fn database(&self) -> &Database {
+        &self.shared.database
+    }
+
+    pub(crate) async fn store(&self) -> Result<&Store> {
+        self.shared
+            .store
+            .get_or_try_init(|| async { open_store(&self.shared.settings, &self.shared.place) })
+            .await
+    }
+
+    /// Read anew each time, as another process may change it.
+    async fn retention(&self) -> Result<Retention> {
+        match self.shared.settings.retention {
+            Some(retention) => Ok(retention),
+            None => Ok(self.database().setting().await?.unwrap_or_default()),
+        }
+    }
+
+    pub(crate) async fn reconciler(&self) -> Result<Reconciler> {
+        let (store, retention) = (self.store().await?.clone(), self.retention().await?);
+        Ok(Reconciler { database: self.database().clone(), store, actor: self.actor.clone(), retention })
+    }
+
+    /// Comes before any change of a pointer, so that no other database cleans up behind our back.
+    pub(crate) async fn leave_mark(&self) -> Result<()> {
+        let mut marked_at = self.shared.marked_at.lock().await;
+        if marked_at.is_none_or(|at| at.elapsed() > MARK_AGAIN_AFTER) {
+            self.reconciler().await?.leave_mark().await?;
+            *marked_at = Some(Instant::now());
+        }
+        Ok(())
+    }
+}

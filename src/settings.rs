@@ -1,0 +1,45 @@
+use blobtend_domain::{Actor, Prefix, Retention};
+use blobtend_projections::DatabaseLocation;
+use blobtend_storage::{Place, StoreLocation, StoreOptions};
+
+use crate::{Error, Result};
+
+/// What to open. The default is SQLite and a directory, both under `blobtend-data`.
+#[derive(Debug, Clone, Default)]
+pub struct Settings {
+    pub database: DatabaseLocation,
+    /// The database records its store and prefix at first use, so later they can be left out.
+    pub store: Option<StoreLocation>,
+    pub prefix: Option<Prefix>,
+    /// Credentials and endpoint. `None` reads the cloud's usual environment variables.
+    pub store_options: Option<StoreOptions>,
+    /// Takes the place of the database's retention, for this handle only.
+    pub retention: Option<Retention>,
+    /// Accepts a retention shorter than [`Retention::LINK_LIFETIME`].
+    pub allow_short_retention: bool,
+    /// Whom history names, unless [`Blobtend::acting_as`](crate::Blobtend::acting_as) says another.
+    pub actor: Actor,
+}
+
+impl Settings {
+    /// Refuses a retention that is too short, unless that is allowed.
+    pub fn check_retention(&self, retention: Retention) -> Result<()> {
+        if retention < Retention::LINK_LIFETIME && !self.allow_short_retention {
+            return Err(Error::ShortRetention(retention));
+        }
+        Ok(())
+    }
+
+    /// The place that these settings ask for, with the database's home filling any gap.
+    pub(crate) fn place(&self, home: Option<&Place>) -> Result<Place> {
+        let store = match (&self.store, home, &self.database) {
+            (Some(store), ..) => store.clone().canonical()?,
+            (None, Some(home), _) => home.store.clone(),
+            (None, None, DatabaseLocation::Sqlite(_)) => StoreLocation::default().canonical()?,
+            // Replicas would each write to a directory of their own.
+            (None, None, DatabaseLocation::Postgres(_)) => return Err(Error::StoreNotNamed),
+        };
+        let prefix = self.prefix.as_ref().or(home.map(|home| &home.prefix)).cloned().unwrap_or_default();
+        Ok(Place { store, prefix })
+    }
+}

@@ -1,0 +1,108 @@
+//! Reading and changing one slot.
+
+use blobtend_domain::{Command, Expected, Likeness, ObjectKey, OwnerId, Refusal, Revision, Scope, Slot};
+use blobtend_projections::{Loaded, Metadata, Pointer, Request};
+use bytes::Bytes;
+
+use crate::{Blobtend, Error, Result};
+
+/// One slot of one owner, and the revision that a change to it expects.
+///
+/// Unless told otherwise, a change expects the revision that is current when it begins.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct SlotHandle {
+    pub(crate) blobtend: Blobtend,
+    pub(crate) owner: OwnerId,
+    pub(crate) slot: Slot,
+    expected: Option<Expected>,
+}
+
+impl Blobtend {
+    /// An owner's `default` slot.
+    pub fn avatar(&self, owner: &OwnerId) -> SlotHandle {
+        SlotHandle { blobtend: self.clone(), owner: owner.clone(), slot: Slot::default(), expected: None }
+    }
+}
+
+impl SlotHandle {
+    /// Another slot of the same owner.
+    pub fn slot(self, slot: Slot) -> Self {
+        Self { slot, ..self }
+    }
+
+    /// A change wins only if the slot is still at this revision.
+    pub fn if_revision(self, revision: Revision) -> Self {
+        Self { expected: Some(Expected::Revision(revision)), ..self }
+    }
+
+    /// A change wins whatever has happened to the slot, short of an erase.
+    pub fn last_wins(self) -> Self {
+        Self { expected: Some(Expected::Any), ..self }
+    }
+
+    pub async fn pointer(&self) -> Result<Pointer> {
+        Ok(self.blobtend.database().pointer(&self.owner, &self.slot).await?)
+    }
+
+    /// The current image. Bytes other than those that were verified are an error.
+    pub async fn download(&self) -> Result<(Pointer, Bytes)> {
+        let pointer = self.pointer().await?;
+        let key = pointer
+            .key
+            .clone()
+            .ok_or_else(|| Error::NoImage { owner: self.owner.clone(), slot: self.slot.clone() })?;
+        let Some((bytes, seen)) = self.blobtend.store().await?.read(&key).await? else {
+            return Err(Error::Missing(key));
+        };
+        if pointer.content.as_ref().is_some_and(|content| Some(content.sha256) != seen.sha256) {
+            return Err(Refusal::Changed(key).into());
+        }
+        Ok((pointer, bytes))
+    }
+
+    /// Points the slot at an earlier upload, after a fresh check that it exists unchanged.
+    pub async fn select(&self, key: &ObjectKey) -> Result<Pointer> {
+        let (loaded, expected) = self.begin(&[key]).await?;
+        let earlier =
+            loaded.avatar.alive(key)?.verified.as_ref().ok_or_else(|| Refusal::Unknown(key.clone()))?;
+        let object = match self.blobtend.store().await?.recheck(earlier).await? {
+            Some((Likeness::Same, fresh)) => fresh,
+            Some(_) => return Err(Refusal::Changed(key.clone()).into()),
+            None => return Err(Error::Missing(key.clone())),
+        };
+        self.blobtend.leave_mark().await?;
+        self.commit(Command::Select { object, slot: self.slot.clone(), expected }).await
+    }
+
+    /// Leaves the slot without an image. The image itself stays for the retention window.
+    pub async fn clear(&self) -> Result<Pointer> {
+        let (loaded, expected) = self.begin(&[]).await?;
+        if loaded.avatar.slot(&self.slot).key.is_some() {
+            self.blobtend.leave_mark().await?;
+        }
+        self.commit(Command::Clear { slot: self.slot.clone(), expected }).await
+    }
+
+    /// The state that a change starts from, and the revision that it therefore expects.
+    pub(crate) async fn begin(&self, keys: &[&ObjectKey]) -> Result<(Loaded, Expected)> {
+        let loaded =
+            self.blobtend.database().load(&self.owner, Scope::Narrow(Some(&self.slot)), keys).await?;
+        let current = Expected::Revision(loaded.avatar.slot(&self.slot).revision);
+        Ok((loaded, self.expected.unwrap_or(current)))
+    }
+
+    /// Answers with the pointer as this command left it, whatever has happened since.
+    pub(crate) async fn commit(&self, command: Command) -> Result<Pointer> {
+        let request = Request {
+            owner: self.owner.clone(),
+            command,
+            metadata: Metadata::new(self.blobtend.actor.clone()),
+        };
+        let outcome = self.blobtend.database().execute_one(request).await?;
+        match outcome.refusal {
+            Some(refusal) => Err(refusal.into()),
+            None => Ok(Pointer::of(&self.owner, &self.slot, &outcome.avatar)),
+        }
+    }
+}
