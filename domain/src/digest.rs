@@ -24,13 +24,13 @@ impl FromStr for Digest {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        hex::FromHex::from_hex(text).map(Self).map_err(|_| Invalid::new("hash", "is not 64 hex digits"))
+        const_hex::decode_to_array(text).map(Self).map_err(|_| Invalid::new("hash", "is not 64 hex digits"))
     }
 }
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&hex::encode(self.0))
+        f.write_str(const_hex::Buffer::<32>::new().format(&self.0))
     }
 }
 

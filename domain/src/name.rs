@@ -70,7 +70,7 @@ fn escape(id: &str) -> String {
             folder.push(byte.into());
         } else {
             folder.push('=');
-            folder.push_str(&hex::encode([byte]));
+            folder.push_str(&const_hex::encode([byte]));
         }
     }
     folder

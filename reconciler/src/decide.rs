@@ -18,7 +18,7 @@ use crate::{Kind, Phase};
 
 /// Keys in one commit. An owner's keys stay together up to the larger bound, as each command
 /// replays its owner.
-const BATCH: usize = 2_000;
+const BATCH: usize = 1_000;
 const ONE_OWNERS_BATCH: usize = 25_000;
 /// One batch loads while another commits.
 const BATCHES_AT_ONCE: usize = 2;

@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::{Error, Listed, Store};
 
 /// Bounds memory: each range holds one page.
-const MAX_WIDTH: usize = 128;
+const MAX_WIDTH: usize = 80;
 /// How many requests are tried for each that the store has shown it can serve at once.
 const GROWTH: f64 = 6.0;
 /// A cut wastes up to a page, so no piece is made shorter than this many landmarks.
