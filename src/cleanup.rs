@@ -20,7 +20,9 @@ impl Blobtend {
 
     /// Clears every slot of an owner and removes all their images now. History stays.
     pub async fn erase(&self, owner: &OwnerId, control: &Control) -> Result<Run> {
-        Ok(self.reconciler().await?.erase(owner, control).await?)
+        let run = self.reconciler().await?.erase(owner, control).await?;
+        self.retry_in_background();
+        Ok(run)
     }
 
     /// A dry run for settings that have no database yet, as an empty one would see the store.

@@ -17,8 +17,13 @@
 //! ```
 
 mod cleanup;
+mod doctor;
 mod error;
+#[cfg(feature = "server")]
+pub mod http;
 mod open;
+mod retry;
+mod schedule;
 mod service;
 mod settings;
 mod slot;
@@ -35,7 +40,9 @@ pub use blobtend_reconciler::{
 };
 pub use blobtend_storage::{Place, StoreLocation, StoreOptions};
 pub use cleanup::Claimant;
+pub use doctor::{Checkup, Diagnosis, Grade};
 pub use error::{Error, ErrorKind};
+pub use schedule::{Job, LeaseTime, Schedule, Timetable};
 pub use service::{Blobtend, Config};
 pub use settings::Settings;
 pub use slot::SlotHandle;

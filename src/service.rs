@@ -11,6 +11,7 @@ use serde::Serialize;
 use tokio::sync::{Mutex, OnceCell, Semaphore};
 
 use crate::open::open_store;
+use crate::retry::Background;
 use crate::{Result, Settings};
 
 /// Another database's `claim` drops our mark, so a process that lives on puts it back.
@@ -33,6 +34,7 @@ pub(crate) struct Shared {
     marked_at: Mutex<Option<Instant>>,
     /// Bounds the memory and the cores that checking images can take.
     pub image_checks: Arc<Semaphore>,
+    pub background: Background,
 }
 
 /// The settings in force.
@@ -57,6 +59,7 @@ impl Blobtend {
             store: OnceCell::new(),
             marked_at: Mutex::default(),
             image_checks,
+            background: Background::default(),
         };
         Self { shared: Arc::new(shared), actor }
     }
@@ -99,6 +102,7 @@ impl Blobtend {
 
     /// Closes the database's connections, for every clone of this handle.
     pub async fn close(&self) {
+        self.shared.background.stop().await;
         self.database().close().await;
     }
 

@@ -1,7 +1,7 @@
 //! Reading and changing one slot.
 
 use blobtend_domain::{Command, Expected, Likeness, ObjectKey, OwnerId, Refusal, Revision, Scope, Slot};
-use blobtend_projections::{Loaded, Metadata, Pointer, Request};
+use blobtend_projections::{Counter, Loaded, Metadata, Pointer, Request};
 use bytes::Bytes;
 
 use crate::{Blobtend, Error, Result};
@@ -100,6 +100,11 @@ impl SlotHandle {
             metadata: Metadata::new(self.blobtend.actor.clone()),
         };
         let outcome = self.blobtend.database().execute_one(request).await?;
+        self.blobtend.retry_in_background();
+        if matches!(outcome.refusal, Some(Refusal::Conflict { .. })) {
+            // A conflict that goes uncounted is still a conflict, and no other error.
+            let _ = self.blobtend.database().add_to(Counter::Conflicts, 1).await;
+        }
         match outcome.refusal {
             Some(refusal) => Err(refusal.into()),
             None => Ok(Pointer::of(&self.owner, &self.slot, &outcome.avatar)),

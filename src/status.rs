@@ -1,6 +1,8 @@
 //! Is everything well? Answered from counters and records, at the same cost for any size.
 
-use blobtend_projections::{Claim, QueueCounts, Totals};
+use std::time::Duration;
+
+use blobtend_projections::{Claim, Counter, QueueCounts, Totals};
 use blobtend_reconciler::{Kind, Outcome, Run};
 use serde::Serialize;
 
@@ -14,33 +16,59 @@ pub struct Status {
     pub position: u64,
     #[serde(flatten)]
     pub totals: Totals,
+    /// How long the oldest unselected object has been so, by the database's clock.
+    pub oldest_unselected_seconds: Option<u64>,
+    /// Slots that still point at a legacy key.
+    pub legacy_slots: u64,
+    /// Changes that lost a race for a revision, ever.
+    pub conflicts: u64,
     pub queue: QueueCounts,
+    /// Attempts at a removal that the store refused, ever.
+    pub failed_removals: u64,
     /// `None` unless ownership is proved.
     pub claim: Option<Claim>,
     pub last_reconcile: Option<Run>,
     pub last_sweep: Option<Run>,
     /// The last reconcile that reached its end.
     pub last_good_reconcile: Option<Run>,
+    pub last_good_sweep: Option<Run>,
     /// What a person should do. Empty when all is well.
     pub needs: Vec<String>,
 }
 
 impl Blobtend {
     pub async fn status(&self) -> Result<Status> {
+        self.status_within(Duration::MAX).await
+    }
+
+    /// Gives the store only so long to show ownership. Everything else is the database's to tell.
+    pub async fn status_within(&self, patience: Duration) -> Result<Status> {
         let database = self.database();
+        let (totals, now) = (database.totals().await?, database.now().await?);
         let mut status = Status {
             config: self.config().await?,
             position: database.head().await?.position,
-            totals: database.totals().await?,
+            oldest_unselected_seconds: totals
+                .oldest_unselected
+                .map(|since| (now - since).num_seconds().max(0).unsigned_abs()),
+            totals,
+            legacy_slots: 0,
+            conflicts: database.counter(Counter::Conflicts).await?,
+            failed_removals: database.counter(Counter::FailedRemovals).await?,
             queue: database.queue_counts(None).await?,
             claim: None,
             last_reconcile: Run::last(database, Kind::Reconcile, Outcome::OVER).await?,
             last_sweep: Run::last(database, Kind::Sweep, Outcome::OVER).await?,
             last_good_reconcile: Run::last(database, Kind::Reconcile, Outcome::FINISHED).await?,
+            last_good_sweep: Run::last(database, Kind::Sweep, Outcome::FINISHED).await?,
             needs: Vec::new(),
         };
         let ownership = async { Result::Ok(self.reconciler().await?.check_ownership().await?) };
-        match ownership.await {
+        let silence = blobtend_storage::Error::Failed {
+            action: "reach the store".into(),
+            why: "no answer in time".into(),
+        };
+        match tokio::time::timeout(patience, ownership).await.unwrap_or(Err(silence.into())) {
             Ok(Ok(claim)) => status.claim = claim,
             Ok(Err(unproved)) => status.needs.push(format!("cleanup is refused: {unproved}")),
             Err::<_, crate::Error>(error) => {

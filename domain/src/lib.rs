@@ -23,7 +23,7 @@ pub use event::{Cause, Event, Reason};
 pub use key::ObjectKey;
 pub use name::{Actor, OwnerId, Slot};
 pub use prefix::{Prefix, Shape};
-pub use retention::Retention;
+pub use retention::{Retention, parse_duration};
 pub use revision::{Expected, Revision};
 pub use text::Invalid;
 pub use verification::{Check, Content, Likeness, Verification};

@@ -56,28 +56,33 @@ impl FromStr for Retention {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let refuse = |why: &str| {
-            let clear = "write it as 30s, 18min, 12h, 7d, 2w or 18months";
-            Invalid::new("retention", format!("{why}; {clear}"))
-        };
-        let text = text.trim().to_ascii_lowercase();
-        let mut units = text.split(|c: char| !c.is_alphabetic()).filter(|unit| !unit.is_empty());
-        if units.clone().next().is_none() {
-            return Err(refuse("has no unit"));
-        }
-        if units.any(|unit| unit == "m") {
-            return Err(refuse("has the unit `m`, which could mean minutes or months"));
-        }
-        let duration = humantime::parse_duration(&text).map_err(|_| refuse("is not a duration"))?;
-        if duration > LONGEST {
-            return Err(refuse("is longer than 100 years"));
-        }
-        // "18ms" is more likely a slip for months than a wish for milliseconds.
-        if duration.subsec_nanos() != 0 {
-            return Err(refuse("is not a whole number of seconds"));
-        }
-        Ok(Self(duration))
+        parse_duration("retention", text).map(Self)
     }
+}
+
+/// Whole seconds, from a spelling that can mean only one thing. An error calls the text `what`.
+pub fn parse_duration(what: &'static str, text: &str) -> Result<Duration, Invalid> {
+    let refuse = |why: &str| {
+        let clear = "write it as 30s, 18min, 12h, 7d, 2w or 18months";
+        Invalid::new(what, format!("{why}; {clear}"))
+    };
+    let text = text.trim().to_ascii_lowercase();
+    let mut units = text.split(|c: char| !c.is_alphabetic()).filter(|unit| !unit.is_empty());
+    if units.clone().next().is_none() {
+        return Err(refuse("has no unit"));
+    }
+    if units.any(|unit| unit == "m") {
+        return Err(refuse("has the unit `m`, which could mean minutes or months"));
+    }
+    let duration = humantime::parse_duration(&text).map_err(|_| refuse("is not a duration"))?;
+    if duration > LONGEST {
+        return Err(refuse("is longer than 100 years"));
+    }
+    // "18ms" is more likely a slip for months than a wish for milliseconds.
+    if duration.subsec_nanos() != 0 {
+        return Err(refuse("is not a whole number of seconds"));
+    }
+    Ok(duration)
 }
 
 impl fmt::Display for Retention {

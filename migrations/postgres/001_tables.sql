@@ -109,6 +109,25 @@ CREATE TABLE blobtend.runs (
 );
 CREATE INDEX runs_by_kind ON blobtend.runs (kind, outcome, id);
 
+-- Whose turn it is to run a scheduled job. A lease is a row, as a pooler keeps no session's locks.
+CREATE TABLE blobtend.jobs (
+    name          text        PRIMARY KEY,
+    version       bigint      NOT NULL DEFAULT 0, -- counts changes, so that only one taker wins
+    started_at    timestamptz,
+    attempts      bigint      NOT NULL DEFAULT 0, -- starts since a run last came to its end
+    holder        text,
+    lease_seconds bigint      NOT NULL DEFAULT 0,
+    seen_at       timestamptz NOT NULL            -- the last change, heartbeats included
+);
+
+-- A counter is spread over several rows, so that its writers seldom wait for each other.
+CREATE TABLE blobtend.counters (
+    name  text   NOT NULL,
+    shard bigint NOT NULL,
+    value bigint NOT NULL,
+    PRIMARY KEY (name, shard)
+);
+
 CREATE TABLE blobtend.marks (
     address    text    NOT NULL,
     generation bigint  NOT NULL,

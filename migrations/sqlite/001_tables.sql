@@ -85,6 +85,23 @@ CREATE TABLE runs (
 ) STRICT;
 CREATE INDEX runs_by_kind ON runs (kind, outcome, id);
 
+CREATE TABLE jobs (
+    name          TEXT    PRIMARY KEY,
+    version       INTEGER NOT NULL DEFAULT 0,
+    started_at    TEXT,
+    attempts      INTEGER NOT NULL DEFAULT 0,
+    holder        TEXT,
+    lease_seconds INTEGER NOT NULL DEFAULT 0,
+    seen_at       TEXT    NOT NULL
+) STRICT;
+
+CREATE TABLE counters (
+    name  TEXT    NOT NULL,
+    shard INTEGER NOT NULL,
+    value INTEGER NOT NULL,
+    PRIMARY KEY (name, shard)
+) STRICT;
+
 CREATE TABLE marks (
     address    TEXT    NOT NULL,
     generation INTEGER NOT NULL,

@@ -56,7 +56,7 @@ impl Database {
         Ok(Some(database))
     }
 
-    async fn connect(location: &DatabaseLocation) -> Result<Self> {
+    pub(crate) async fn connect(location: &DatabaseLocation) -> Result<Self> {
         let pool = match location {
             DatabaseLocation::Postgres(options) => connect::postgres(options).await.map(Pool::Postgres),
             DatabaseLocation::Sqlite(path) => connect::sqlite(path).await.map(Pool::Sqlite),
@@ -105,7 +105,7 @@ impl Database {
     }
 }
 
-fn cannot_open(location: &DatabaseLocation, error: sqlx::Error) -> Error {
+pub(crate) fn cannot_open(location: &DatabaseLocation, error: sqlx::Error) -> Error {
     let why = match error {
         sqlx::Error::PoolTimedOut => "it accepted no connection in time".to_owned(),
         sqlx::Error::Io(error) => error.to_string(),

@@ -6,6 +6,7 @@
 mod connect;
 mod database;
 mod error;
+mod examine;
 mod location;
 mod log;
 mod migrate;
@@ -17,10 +18,13 @@ mod sql;
 
 pub use database::Database;
 pub use error::Error;
+pub use examine::{Durability, Examination, Schema};
 pub use location::DatabaseLocation;
 pub use log::{Head, Loaded, Metadata, Outcome, Recorded, Request};
 pub use objects::{Known, KnownPage, Totals};
 pub use pointers::Pointer;
+pub use records::counters::Counter;
+pub use records::jobs::{JobRecord, Lease};
 pub use records::marks::{Claim, Marks};
 pub use records::queue::{Failure, QueueCounts, QueueEntry};
 pub use records::settings::Setting;

@@ -47,6 +47,16 @@ impl Control {
         self.stop.cancel();
     }
 
+    /// Waits until [`stop`](Self::stop) is called.
+    pub async fn stopped(&self) {
+        self.stop.cancelled().await;
+    }
+
+    /// Controls another run, which stops with this one and can also be stopped alone.
+    pub fn child(&self) -> Self {
+        Self { stop: self.stop.child_token(), progress: Arc::default() }
+    }
+
     pub fn progress(&self) -> Progress {
         *self.progress.borrow()
     }
@@ -138,11 +148,15 @@ impl Job<'_> {
             Ok(self.database.update_run(run.id, run.outcome.as_str(), run).await?)
         };
         match result.and(recorded.await) {
-            Ok(()) => Ok(self.run),
+            Ok(()) => {
+                self.run.log();
+                Ok(self.run)
+            }
             Err(cause) => {
                 if Outcome::FINISHED.contains(&self.run.outcome) {
                     (self.run.outcome, self.run.error) = (Outcome::Failed, Some(cause.to_string()));
                 }
+                self.run.log();
                 Err(Stopped { cause, run: Some(Box::new(self.run)) })
             }
         }

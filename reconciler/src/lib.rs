@@ -23,6 +23,7 @@ mod plan;
 mod reconcile;
 mod remove;
 mod report;
+mod retry;
 mod run;
 mod sweep;
 

@@ -32,6 +32,8 @@ pub enum Kind {
     DryRun,
     Sweep,
     Erase,
+    /// Only the queue, after a command.
+    Retry,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -92,6 +94,7 @@ impl Kind {
             Self::DryRun => "dry_run",
             Self::Sweep => "sweep",
             Self::Erase => "erase",
+            Self::Retry => "retry",
         }
     }
 }
@@ -115,6 +118,34 @@ impl Outcome {
 }
 
 impl Run {
+    /// At `info` whatever the outcome: the caller has the run, and says what is wrong with it.
+    pub(crate) fn log(&self) {
+        let counts = &self.counts;
+        tracing::info!(
+            run = self.id,
+            kind = self.kind.as_str(),
+            outcome = self.outcome.as_str(),
+            seconds = self.finished_at.map(|end| (end - self.started_at).as_seconds_f64()),
+            listed = counts.listed,
+            live = counts.live,
+            retained = counts.retained,
+            orphans = counts.orphans,
+            held = counts.held,
+            foreign = counts.foreign,
+            missing = counts.missing,
+            changed = counts.changed,
+            drifted = counts.drifted,
+            removed = counts.removed,
+            failed = counts.failed,
+            retrying = counts.retrying,
+            parked = counts.parked,
+            bytes_freed = counts.bytes_freed,
+            bytes_hidden = counts.bytes_hidden,
+            error = self.error,
+            "run ended"
+        );
+    }
+
     /// The latest runs, newest first.
     pub async fn latest(database: &Database, limit: usize) -> Result<Vec<Self>> {
         Ok(database.runs(limit).await?.into_iter().map(numbered).collect())

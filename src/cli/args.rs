@@ -50,12 +50,21 @@ pub struct Global {
     /// Whom history names [default: $USER]
     #[arg(long, global = true, env = "BLOBTEND_ACTOR")]
     actor: Option<Actor>,
-    /// How much to log to stderr: off, error, warn, info or debug
-    #[arg(long, global = true, env = "BLOBTEND_LOG", value_name = "LEVEL", default_value = "warn")]
-    pub log: LevelFilter,
+    /// How much to log to stderr: off, error, warn, info or debug [default: warn; for serve, info]
+    #[arg(long, global = true, env = "BLOBTEND_LOG", value_name = "LEVEL")]
+    log: Option<LevelFilter>,
+    /// How to write each line of the log
+    #[arg(long, global = true, env = "BLOBTEND_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    pub log_format: LogFormat,
     /// Print one JSON value instead of text
     #[arg(long, global = true)]
     pub json: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
 }
 
 #[derive(Subcommand)]
@@ -117,6 +126,14 @@ pub enum Command {
         #[arg(long, short)]
         yes: bool,
     },
+    /// Run sweep and reconcile on a schedule, and answer health checks and metrics
+    #[cfg(feature = "server")]
+    Serve(Box<crate::serve::Serve>),
+    /// Try the database, the store, the clocks and the claim, and say how to fix what fails
+    Doctor,
+    /// What other commands leave running behind them when a failed removal is due
+    #[command(name = crate::retry::COMMAND, hide = true)]
+    RetryOverdue,
     /// Say whether everything is well
     Status,
     /// List the latest runs, newest first
@@ -199,6 +216,14 @@ pub enum Assignment {
 }
 
 impl Cli {
+    pub fn log_level(&self) -> LevelFilter {
+        self.global.log.unwrap_or(match self.command {
+            #[cfg(feature = "server")]
+            Command::Serve(_) => LevelFilter::INFO,
+            _ => LevelFilter::WARN,
+        })
+    }
+
     pub fn read() -> Result<Self, Failure> {
         let cli = Self::try_parse().map_err(|error| {
             match (error.kind(), error.get(ContextKind::InvalidArg), error.source()) {
@@ -226,6 +251,7 @@ fn misspelt_variable() -> Option<String> {
     let command = Cli::command();
     let known: Vec<_> = command
         .get_arguments()
+        .chain(command.get_subcommands().flat_map(clap::Command::get_arguments))
         .filter_map(|arg| arg.get_env()?.to_str()?.strip_prefix("BLOBTEND_"))
         .collect();
     std::env::vars_os().find_map(|(name, _)| {

@@ -4,10 +4,14 @@
 mod args;
 mod cleanup;
 mod demo;
+mod doctor;
 mod failure;
 mod images;
 mod output;
 mod records;
+mod retry;
+#[cfg(feature = "server")]
+mod serve;
 mod terminal;
 mod views;
 
@@ -23,7 +27,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let result = Cli::read().and_then(|cli| {
-        terminal::start_logging(cli.global.log);
+        terminal::start_logging(cli.log_level(), cli.global.log_format);
         let runtime = tokio::runtime::Runtime::new().map_err(|why| Failure::io("start", why))?;
         let result = runtime.block_on(run(cli));
         // An interrupted command may have left a thread waiting for input.
@@ -36,7 +40,14 @@ fn main() -> ExitCode {
 
 async fn run(Cli { global, command }: Cli) -> Result<Exit, Failure> {
     let session = terminal::Session::new(global.settings(), Output { json: global.json });
+    let changes_a_pointer = matches!(
+        command,
+        Command::Upload { .. } | Command::Select { .. } | Command::Clear { .. } | Command::Erase { .. }
+    );
     let result = session.until_interrupted(dispatch(command, &session)).await;
+    if changes_a_pointer && result.is_ok() {
+        retry::leave_running(&session).await;
+    }
     session.close().await;
     result
 }
@@ -56,6 +67,10 @@ async fn dispatch(command: Command, session: &terminal::Session) -> Result<Exit,
         Command::Sweep => cleanup::sweep(session).await,
         Command::Erase { owner, yes } => cleanup::erase(session, &owner, yes).await,
         Command::Claim { exclusive, yes } => cleanup::claim(session, exclusive, yes).await,
+        #[cfg(feature = "server")]
+        Command::Serve(args) => serve::run(session, *args).await,
+        Command::Doctor => session.show(&blobtend::Blobtend::doctor(&session.settings).await),
+        Command::RetryOverdue => retry::run(session).await,
         Command::Status => session.show(&session.open_existing().await?.status().await?),
         Command::Runs { limit } => session.show(&session.open_existing().await?.runs(limit).await?),
         Command::Queue { action } => records::queue(session, action).await,

@@ -10,6 +10,7 @@ use indicatif::{HumanCount, ProgressBar, ProgressFinish};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
+use crate::args::LogFormat;
 use crate::output::{Output, View};
 use crate::{Exit, Failure};
 
@@ -46,8 +47,12 @@ impl Session {
         self.opened.get_or_init(|| blobtend)
     }
 
+    pub fn opened(&self) -> Option<&Blobtend> {
+        self.opened.get()
+    }
+
     pub async fn close(&self) {
-        if let Some(blobtend) = self.opened.get() {
+        if let Some(blobtend) = self.opened() {
             // Everything is committed by now, so a database that hangs is not worth waiting for.
             let _ = tokio::time::timeout(Duration::from_secs(2), blobtend.close()).await;
         }
@@ -76,13 +81,21 @@ impl Session {
         }
     }
 
+    /// Awaits work that was given [`control`](Self::control), and ends by itself when stopped.
+    pub async fn see_through<T>(&self, work: impl Future<Output = T>) -> T {
+        self.is_running.store(true, Ordering::Relaxed);
+        let result = work.await;
+        self.is_running.store(false, Ordering::Relaxed);
+        result
+    }
+
     /// Awaits a run that was given [`control`](Self::control), showing its progress on a terminal.
     pub async fn watch<T>(&self, run: impl Future<Output = T>) -> T {
-        self.is_running.store(true, Ordering::Relaxed);
         let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
-        let (mut run, mut ticks) = (std::pin::pin!(run), tokio::time::interval(Duration::from_millis(100)));
+        let mut run = std::pin::pin!(self.see_through(run));
+        let mut ticks = tokio::time::interval(Duration::from_millis(100));
         ticks.reset();
-        let result = loop {
+        loop {
             tokio::select! {
                 result = &mut run => break result,
                 _ = ticks.tick() => {
@@ -90,9 +103,7 @@ impl Session {
                     spinner.tick();
                 }
             }
-        };
-        self.is_running.store(false, Ordering::Relaxed);
-        result
+        }
     }
 
     fn progress(&self) -> String {
@@ -141,11 +152,15 @@ pub async fn confirm(question: &str) -> Result<(), Failure> {
 }
 
 /// Only blobtend's own logs: those of its libraries can quote URLs and statements.
-pub fn start_logging(level: LevelFilter) {
+pub fn start_logging(level: LevelFilter, format: LogFormat) {
     let lines = tracing_subscriber::fmt::layer()
         .with_writer(io::stderr)
         .with_ansi(io::stderr().is_terminal())
         .log_internal_errors(false);
+    let lines = match format {
+        LogFormat::Text => lines.boxed(),
+        LogFormat::Json => lines.json().flatten_event(true).boxed(),
+    };
     tracing_subscriber::registry()
         .with(lines.with_filter(Targets::new().with_target("blobtend", level)))
         .init();

@@ -182,14 +182,30 @@ impl View for Status {
         )?;
         writeln!(
             out,
-            "queue       {} waiting, {} retrying, {} parked",
-            queue.waiting, queue.retrying, queue.parked
+            "queue       {} waiting, {} retrying, {} parked; {} failed attempts so far",
+            queue.waiting, queue.retrying, queue.parked, self.failed_removals
         )?;
-        for (name, run) in [("reconcile", &self.last_reconcile), ("sweep", &self.last_sweep)] {
+        writeln!(out, "conflicts   {}", Count(self.conflicts))?;
+        writeln!(out, "legacy      {} slots", Count(self.legacy_slots))?;
+        if let Some(Run { counts, .. }) = &self.last_good_reconcile {
+            writeln!(
+                out,
+                "found       {} held, {} missing, {} changed",
+                counts.held, counts.missing, counts.changed
+            )?;
+        }
+        for (name, run, good) in [
+            ("reconcile", &self.last_reconcile, &self.last_good_reconcile),
+            ("sweep", &self.last_sweep, &self.last_good_sweep),
+        ] {
             let last = run
                 .as_ref()
                 .map(|run| format!("{} at {} (run {})", outcome(run), time(run.started_at), run.id));
             writeln!(out, "{name:<11} {}", last.as_deref().unwrap_or("never run"))?;
+            if run != good {
+                let good = good.as_ref().map(|run| time(run.started_at).to_string());
+                writeln!(out, "            last good run: {}", good.as_deref().unwrap_or("never"))?;
+            }
         }
         write_needs(&self.needs, out)
     }

@@ -95,7 +95,11 @@ impl Store {
         let marks = unwanted.marks.iter().map(|name| mark_file(name));
         let files = marks.chain(unwanted.seals.iter().map(|name| name.file()));
         let keys = files.map(|file| self.bookkeeping_key(&file)).collect::<Result<Vec<_>>>()?;
-        for (key, answer) in keys.iter().zip(self.backend.remove(&keys).await?) {
+        self.drop_own_files(&keys).await
+    }
+
+    pub(crate) async fn drop_own_files(&self, keys: &[ObjectKey]) -> Result<()> {
+        for (key, answer) in keys.iter().zip(self.backend.remove(keys).await?) {
             match answer {
                 Removal::Removed | Removal::Hidden | Removal::Absent => {}
                 Removal::Throttled => {
@@ -107,7 +111,7 @@ impl Store {
         Ok(())
     }
 
-    fn bookkeeping_key(&self, file: &str) -> Result<ObjectKey> {
+    pub(crate) fn bookkeeping_key(&self, file: &str) -> Result<ObjectKey> {
         let name = self.prefix().bookkeeping() + file;
         name.parse().map_err(|why| Error::failed(format!("address {name:?}"), why))
     }

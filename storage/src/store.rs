@@ -129,7 +129,12 @@ impl Store {
 
     /// Whether the prefix holds nothing at all. It is also the cheapest proof that the store works.
     pub async fn is_vacant(&self) -> Result<bool> {
-        self.list(self.prefix().as_str()).try_all(|page| async move { page.is_empty() }).await
+        // A probe that `doctor` could not remove must not cost a new database its claim.
+        let probes = self.probe_folder();
+        let is_bare = |page: Vec<crate::Listed>| {
+            std::future::ready(page.iter().all(|entry| entry.name.starts_with(&probes)))
+        };
+        self.list(self.prefix().as_str()).try_all(is_bare).await
     }
 
     fn found<T>(&self, key: &ObjectKey, answer: object_store::Result<T>) -> Result<Option<T>> {

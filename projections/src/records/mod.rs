@@ -1,5 +1,7 @@
 //! What the database keeps that does not follow from the events.
 
+pub mod counters;
+pub mod jobs;
 pub mod marks;
 pub mod queue;
 mod runs;

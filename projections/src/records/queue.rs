@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::error::Result;
 use crate::sql::unpack;
-use crate::{Database, rfc3339};
+use crate::{Counter, Database, rfc3339};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, sqlx::FromRow)]
 pub struct QueueEntry {
@@ -136,10 +136,21 @@ impl Database {
                    FROM jsonb_array_elements($1::jsonb) AS failed
                    JOIN blobtend.removals AS queued ON queued.key = failed.value ->> 'key'
                    ORDER BY queued.key {}) AS failures
-             WHERE key = failed_key AND removed_at IS NULL AND attempts + 1 = (failure ->> 'attempts')::bigint",
+             WHERE key = failed_key AND removed_at IS NULL AND attempts + 1 = (failure ->> 'attempts')::bigint
+             RETURNING round",
             self.locking()
         );
-        self.sql(&sql).json(failures.iter().map(row).collect::<Vec<_>>()).run().await
+        let counted: Vec<i64> =
+            self.sql(&sql).json(failures.iter().map(row).collect::<Vec<_>>()).column().await?;
+        self.add_to(Counter::FailedRemovals, counted.len()).await
+    }
+
+    /// Whether a failed removal is due again, or one has been left untried since `queued_by`.
+    pub async fn has_overdue_removals(&self, queued_by: Time) -> Result<bool> {
+        let sql = "
+            SELECT EXISTS (SELECT 1 FROM blobtend.removals WHERE removed_at IS NULL AND key > '' AND NOT parked
+                AND coalesce(next_attempt_at <= (SELECT now FROM blobtend.clock), queued_at <= $1::timestamptz))";
+        self.sql(sql).time(queued_by).value().await
     }
 
     /// Queues deleted keys again that a listing begun at `seen_after` still showed. A key that was

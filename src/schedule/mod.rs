@@ -1,0 +1,145 @@
+//! Runs the cleanup jobs unattended. Any number of processes may: the database says whose turn it is.
+
+mod due;
+mod turn;
+mod when;
+
+use std::time::Duration;
+
+use blobtend_reconciler::{Control, Outcome, ReconcileOptions, Run};
+pub use when::{LeaseTime, Schedule};
+
+use crate::{Blobtend, Result};
+
+/// Work that one process does on behalf of all.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Job {
+    Sweep,
+    Reconcile,
+    /// Follows commands, and has no place in a [`Timetable`].
+    Retry,
+}
+
+/// When the jobs run. The default is a sweep every minute and a reconcile every night.
+#[derive(Debug, Clone)]
+pub struct Timetable {
+    pub sweep: Schedule,
+    pub reconcile: Schedule,
+    /// As in [`ReconcileOptions`], for every reconcile.
+    pub allow_unknown: Option<u64>,
+    pub lease: LeaseTime,
+}
+
+impl Default for Timetable {
+    fn default() -> Self {
+        let (sweep, reconcile) = (Schedule::EVERY_MINUTE, Schedule::nightly());
+        Self { sweep, reconcile, allow_unknown: None, lease: LeaseTime::default() }
+    }
+}
+
+impl Job {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Sweep => "sweep",
+            Self::Reconcile => "reconcile",
+            Self::Retry => "retry",
+        }
+    }
+}
+
+impl Blobtend {
+    /// Takes this process's turns at the jobs until `control` is stopped, through any outage.
+    /// `observe` hears how each turn ended, even one that could not be recorded.
+    pub async fn keep_timetable(
+        &self,
+        timetable: &Timetable,
+        control: &Control,
+        observe: impl Fn(Job, Outcome) + Clone + Send + Sync + 'static,
+    ) {
+        // A task each, so that a reconcile that is busy sorting holds up no sweep.
+        let mut tasks = tokio::task::JoinSet::new();
+        for (job, schedule) in [(Job::Sweep, &timetable.sweep), (Job::Reconcile, &timetable.reconcile)] {
+            if !schedule.is_off() {
+                let (schedule, timetable) = (schedule.clone(), timetable.clone());
+                let worker = Worker { blobtend: self.clone(), job, schedule, timetable };
+                tasks.spawn(worker.work(control.clone(), observe.clone()));
+            }
+        }
+        control.stopped().await;
+        while tasks.join_next().await.is_some() {}
+    }
+}
+
+struct Worker {
+    blobtend: Blobtend,
+    job: Job,
+    schedule: Schedule,
+    timetable: Timetable,
+}
+
+impl Worker {
+    async fn work(self, control: Control, observe: impl Fn(Job, Outcome)) {
+        let (job, lease) = (self.job.as_str(), self.timetable.lease);
+        let (mut pause, mut is_cut_off) = (Duration::ZERO, false);
+        loop {
+            let ask = async {
+                tokio::time::sleep(pause).await;
+                self.blobtend.ask_for_turn(self.job, &self.schedule, lease).await
+            };
+            let answer = tokio::select! {
+                biased;
+                () = control.stopped() => return,
+                answer = ask => answer,
+            };
+            match (&answer, std::mem::replace(&mut is_cut_off, answer.is_err())) {
+                (Err(error), false) => tracing::error!(job, %error, "the job waits for the database"),
+                (Ok(_), true) => tracing::info!(job, "the database is back"),
+                _ => {}
+            }
+            pause = match answer {
+                Ok(Ok(turn)) => {
+                    let result = turn.run(&control, |control| self.perform(control)).await;
+                    complain(job, &result);
+                    observe(self.job, turn::outcome(&result));
+                    Duration::ZERO
+                }
+                Ok(Err(wait)) => wait.min(lease.beat()),
+                Err(_) => lease.beat(),
+            };
+        }
+    }
+
+    async fn perform(&self, control: Control) -> Result<Run> {
+        if self.job == Job::Reconcile {
+            let options =
+                ReconcileOptions { allow_unknown: self.timetable.allow_unknown, ..Default::default() };
+            return self.blobtend.reconcile(options, &control).await;
+        }
+        if let Err(error) = self.restore_mark().await {
+            tracing::warn!(%error, "the mark could not be put back");
+        }
+        self.blobtend.sweep(&control).await
+    }
+
+    /// Another database's `claim` drops our mark, and would then remove images that we still serve.
+    /// An address that has never written has none to protect, and must not stop the right database.
+    async fn restore_mark(&self) -> Result<()> {
+        if self.blobtend.database().marks().await?.own.is_some() {
+            self.blobtend.reconciler().await?.leave_mark().await?;
+        }
+        Ok(())
+    }
+}
+
+/// Nobody reads a scheduled run's exit code, so what it would have said goes to the log.
+fn complain(job: &str, result: &Result<Run>) {
+    match result {
+        Ok(run) => {
+            run.needs.iter().for_each(|need| tracing::warn!(job, run = run.id, need, "a person is needed"))
+        }
+        Err(_) if turn::outcome(result) == Outcome::Interrupted => {}
+        Err(error) => {
+            tracing::error!(job, run = error.run().map(|run| run.id), %error, "the run did not finish")
+        }
+    }
+}
