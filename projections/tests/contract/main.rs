@@ -1,0 +1,35 @@
+//! What every database must do. Each test runs on SQLite and, with `--ignored`, on PostgreSQL.
+#![cfg(test)]
+
+/// Makes a test for each database out of each `async fn(Site)`.
+macro_rules! on_both {
+    ($($test:ident),+ $(,)?) => {
+        mod sqlite {
+            $(#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            async fn $test() {
+                super::$test(crate::site::Site::sqlite()).await;
+            })+
+        }
+
+        mod postgres {
+            $(#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            #[ignore = "needs the PostgreSQL server of .ci/services"]
+            async fn $test() {
+                super::$test(crate::site::Site::postgres()).await;
+            })+
+        }
+    };
+}
+
+mod append;
+mod batches;
+mod chain;
+mod commands;
+mod cqrs;
+mod location;
+mod migrations;
+mod objects;
+mod queue;
+mod records;
+mod site;
+mod writers;

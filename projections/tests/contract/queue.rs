@@ -1,0 +1,111 @@
+//! The removal queue.
+
+use blobtend_domain::Time;
+use blobtend_projections::{Database, Failure, QueueCounts};
+
+use crate::commands::*;
+use crate::site::Site;
+
+on_both!(
+    a_finished_entry_stays_as_evidence,
+    a_failure_backs_off_or_parks_until_it_is_retried,
+    a_key_is_queued_again_only_if_seen_after_its_removal,
+    an_entry_without_a_deleted_event_is_told_apart,
+    two_runs_at_once_count_each_entry_once,
+);
+
+async fn with_queue(site: &Site, names: &[&str]) -> Database {
+    let database = site.open().await;
+    site.set_clock(day(0)).await;
+    execute(&database, &[delete_unrecorded("ann", names)]).await;
+    database
+}
+
+fn first_failure(name: &str, next_attempt_at: Option<Time>) -> Failure {
+    Failure { key: key(name), error: "no\0way".into(), attempts: 1, next_attempt_at }
+}
+
+async fn due(database: &Database, of: Option<&str>) -> Vec<String> {
+    let due = database.due_removals(of.map(owner).as_ref(), "", 99).await.unwrap();
+    due.iter().map(|(key, attempts)| format!("{key}:{attempts}")).collect()
+}
+
+async fn a_finished_entry_stays_as_evidence(site: Site) {
+    let database = with_queue(&site, &["a", "b"]).await;
+    site.set_clock(day(1)).await;
+    assert_eq!(database.finish_removals(&[&key("a"), &key("z")], "hidden", 7).await.unwrap(), (1, SIZE));
+    assert_eq!(database.finish_removals(&[&key("a")], "removed", 8).await.unwrap(), (0, 0));
+    database.fail_removals(&[first_failure("a", None)]).await.unwrap();
+
+    assert_eq!(due(&database, None).await, ["b:0"]);
+    let entry = database.removals_of(&[&key("a")]).await.unwrap().remove(0);
+    assert_eq!((entry.queued_at, entry.removed_at, entry.removed_by), (day(0), Some(day(1)), Some(7)));
+    assert_eq!((entry.answer.as_deref(), entry.parked), (Some("hidden"), false));
+}
+
+async fn a_failure_backs_off_or_parks_until_it_is_retried(site: Site) {
+    let database = with_queue(&site, &["a", "b", "c"]).await;
+    database.fail_removals(&[first_failure("a", Some(day(1))), first_failure("b", None)]).await.unwrap();
+    assert_eq!(
+        database.queue_counts(None).await.unwrap(),
+        QueueCounts { waiting: 1, retrying: 1, parked: 1 }
+    );
+    assert_eq!(database.queue_counts(Some(&owner("bob"))).await.unwrap(), QueueCounts::default());
+    assert_eq!(database.queue("a", 1).await.unwrap()[0].last_error.as_deref(), Some("no way"));
+    assert_eq!(due(&database, None).await, ["c:0"]);
+    assert_eq!(due(&database, Some("ann")).await, ["a:1", "b:1", "c:0"]);
+    assert_eq!(due(&database, Some("bob")).await, [""; 0]);
+
+    site.set_clock(day(1)).await;
+    assert_eq!(due(&database, None).await, ["a:1", "c:0"]);
+    assert_eq!(database.retry_removals(Some(&key("b"))).await.unwrap(), 1);
+    assert_eq!(due(&database, None).await, ["a:1", "b:0", "c:0"]);
+    assert_eq!(database.retry_removals(None).await.unwrap(), 1);
+}
+
+async fn a_key_is_queued_again_only_if_seen_after_its_removal(site: Site) {
+    let database = with_queue(&site, &["a"]).await;
+    let (ann, a) = (owner("ann"), key("a"));
+    database.requeue(&[(&ann, &a, 5)], day(0)).await.unwrap();
+    site.set_clock(day(2)).await;
+    assert_eq!(database.finish_removals(&[&a], "removed", 1).await.unwrap(), (1, SIZE));
+    database.requeue(&[(&ann, &a, 5)], day(1)).await.unwrap();
+    assert_eq!(queued(&database).await, [""; 0]);
+
+    database.requeue(&[(&ann, &a, 5)], day(3)).await.unwrap();
+    let entries = database.removals_of(&[&a]).await.unwrap();
+    let rounds: Vec<_> = entries.iter().map(|entry| (entry.size, entry.removed_at)).collect();
+    assert_eq!(rounds, [(SIZE, Some(day(2))), (5, None)]);
+}
+
+async fn an_entry_without_a_deleted_event_is_told_apart(site: Site) {
+    let database = with_queue(&site, &["dead", "done"]).await;
+    execute(&database, &[upload("ann", "live", at(0))]).await;
+    database.requeue(&[(&owner("ann"), &key("live"), SIZE)], day(0)).await.unwrap();
+    database.finish_removals(&[&key("done")], "removed", 1).await.unwrap();
+    let asked = ["dead", "done", "live", "unknown"].map(key);
+    let answers = database.still_queued(&asked.each_ref()).await.unwrap();
+    assert_eq!(answers, [(key("dead"), true), (key("live"), false)]);
+}
+
+async fn two_runs_at_once_count_each_entry_once(site: Site) {
+    let names: Vec<_> = (0..300).map(|n| format!("k/{n}")).collect();
+    let one = with_queue(&site, &names.iter().map(String::as_str).collect::<Vec<_>>()).await;
+    let (other, ann) = (site.open().await, owner("ann"));
+    // Opposite orders, which would deadlock if rows were locked as they are given.
+    let keys: Vec<_> = names.iter().map(|name| key(name)).collect();
+    let (up, down): (Vec<_>, Vec<_>) = (keys.iter().collect(), keys.iter().rev().collect());
+
+    let [ups, downs] = [&up, &down]
+        .map(|keys| keys.iter().map(|key| first_failure(key.as_str(), Some(day(0)))).collect::<Vec<_>>());
+    tokio::try_join!(one.fail_removals(&ups), other.fail_removals(&downs)).unwrap();
+    assert!(one.queue("", 999).await.unwrap().iter().map(|entry| entry.attempts).eq([1; 300]));
+
+    let finishing = (one.finish_removals(&up, "removed", 1), other.finish_removals(&down, "removed", 2));
+    let (first, second) = tokio::try_join!(finishing.0, finishing.1).unwrap();
+    assert_eq!((first.0 + second.0, first.1 + second.1), (300, 300 * SIZE));
+
+    let [ups, downs] = [&up, &down].map(|keys| keys.iter().map(|key| (&ann, *key, SIZE)).collect::<Vec<_>>());
+    tokio::try_join!(one.requeue(&ups, day(1)), other.requeue(&downs, day(1))).unwrap();
+    assert_eq!(one.removals_of(&up).await.unwrap().len(), 600);
+}
