@@ -1,0 +1,93 @@
+//! Each key's outcome is what the store said of that key.
+
+use blobtend_storage::Removal::{Absent, Failed, Hidden, Removed, Throttled};
+use blobtend_testkit::{Action, Op, S3};
+
+use crate::site::{Site, key, next_requests, quirky_s3};
+
+const NAMES: [&str; 3] = ["avatars/a", "avatars/b", "avatars/c"];
+
+fn result(lines: &str) -> Action {
+    Action::Answer(format!("<DeleteResult>{lines}</DeleteResult>"))
+}
+
+fn error_line(name: &str, code: &str) -> String {
+    format!("<Error><Key>{name}</Key><Code>{code}</Code></Error>")
+}
+
+#[tokio::test]
+async fn a_refused_key_fails_alone() {
+    for s3 in [S3::start(), quirky_s3()] {
+        s3.fill(&NAMES);
+        s3.deny_delete(NAMES[1]);
+        let answers = s3.open().remove(&NAMES.map(key)).await.unwrap();
+        assert!(matches!(&answers[..], [Removed, Failed(why), Removed] if why.contains("AccessDenied")));
+        assert_eq!(s3.keys(), [NAMES[1]]);
+    }
+}
+
+#[tokio::test]
+async fn answers_are_matched_by_key_and_not_by_order() {
+    let s3 = S3::start();
+    let lines = [
+        error_line(NAMES[2], "SlowDown"),
+        error_line("avatars/never-asked", "AccessDenied"),
+        format!("<Deleted><Key>{}</Key></Deleted>", NAMES[1]),
+        error_line(NAMES[0], "NoSuchKey"),
+    ];
+    next_requests(&s3, [result(&lines.concat())]);
+    assert_eq!(s3.open().remove(&NAMES.map(key)).await, Ok(vec![Absent, Removed, Throttled]));
+}
+
+#[tokio::test]
+async fn a_key_left_out_of_the_answer_is_asked_about_again() {
+    let s3 = S3::start();
+    s3.fill(&NAMES[1..]);
+    s3.deny_delete(NAMES[2]);
+    next_requests(&s3, [result("<Deleted><Key>avatars/a</Key></Deleted>")]);
+    let answers = s3.open().remove(&NAMES.map(key)).await.unwrap();
+    assert!(matches!(answers[..], [Removed, Removed, Failed(_)]), "{answers:?}");
+    assert_eq!((s3.count(Op::Delete), s3.keys()), (2, vec![NAMES[2].to_owned()]));
+}
+
+#[tokio::test]
+async fn a_delete_marker_hides_and_frees_nothing() {
+    for s3 in [S3::start(), quirky_s3()] {
+        s3.enable_versioning();
+        s3.fill(&NAMES);
+        assert_eq!(s3.open().remove(&NAMES.map(key)).await, Ok(vec![Hidden; 3]));
+    }
+}
+
+#[tokio::test]
+async fn a_bulk_answer_that_is_cut_or_foreign_confirms_nothing() {
+    let s3 = S3::start();
+    for answer in [
+        "",
+        "<html><body>OK</body></html>",
+        "<Error><Code>InternalError</Code></Error>",
+        "<DeleteResult><Deleted><Key>avatars/a</Key></Deleted>",
+    ] {
+        next_requests(&s3, [Action::Answer(answer.into())]);
+        s3.open().remove(&[key(NAMES[0])]).await.expect_err(answer);
+    }
+}
+
+#[tokio::test]
+async fn a_missing_bucket_is_the_stores_error_and_no_keys_absence() {
+    for first in [Action::fail(404, "NoSuchBucket"), Action::fail(501, "NotImplemented")] {
+        let s3 = S3::start();
+        next_requests(&s3, [first, Action::fail(404, "NoSuchBucket")]);
+        let error = s3.open().remove(&[key(NAMES[0])]).await.unwrap_err();
+        assert!(error.to_string().contains("NoSuchBucket"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn more_keys_than_a_request_takes_go_in_several() {
+    let s3 = S3::start();
+    let keys: Vec<_> = (0..1_001).map(|n| key(&format!("avatars/{n}"))).collect();
+    keys.iter().for_each(|key| s3.put(key.as_str(), "bytes"));
+    assert_eq!(s3.open().remove(&keys).await, Ok(vec![Removed; 1_001]));
+    assert_eq!((s3.count(Op::BulkDelete), s3.count(Op::Delete), s3.keys().len()), (2, 0, 0));
+}
