@@ -22,7 +22,13 @@ impl Database {
         let times = [batch.decided_at, batch.decided_at + FRESH_FOR].map(rfc3339);
         let stale = match &self.pool {
             Pool::Postgres(pool) => append_postgres(pool, times, batch.to_json()?).await?,
-            Pool::Sqlite(pool) => append_sqlite(pool, times, batch.to_json()?).await?,
+            Pool::Sqlite(pool) => {
+                // Its own task: dropped just after BEGIN, sqlx would leave the transaction open, and
+                // whatever used that connection next would never be committed.
+                let (pool, rows) = (pool.clone(), batch.to_json()?);
+                let append = tokio::spawn(async move { append_sqlite(&pool, times, rows).await });
+                append.await.map_err(|_| sqlx::Error::WorkerCrashed)??
+            }
         };
         Ok(stale.into_iter().map(|entry| entry as usize).collect())
     }

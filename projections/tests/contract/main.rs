@@ -26,6 +26,7 @@ mod batches;
 mod chain;
 mod commands;
 mod cqrs;
+mod dropped;
 mod location;
 mod migrations;
 mod objects;
