@@ -31,11 +31,12 @@ impl Database {
         let rows: Vec<(String, bool, Option<Time>, bool)> =
             self.sql(sql).text(self.address().await?).all().await?;
         let own = rows.iter().rfind(|(_, is_own, ..)| *is_own);
-        let claims = rows.iter().filter_map(|&(_, _, at, exclusive)| Some(Claim { at: at?, exclusive }));
+        // By generation, not by time: the clock may have stepped back between two claims.
+        let mut claims = rows.iter().filter_map(|&(_, _, at, exclusive)| Some(Claim { at: at?, exclusive }));
         let is_claimed = own.is_some_and(|(_, _, claimed_at, _)| claimed_at.is_some());
         Ok(Marks {
             own: own.map(|(name, ..)| name.clone()),
-            claim: claims.max_by_key(|claim| claim.at).filter(|_| is_claimed),
+            claim: claims.next_back().filter(|_| is_claimed),
             known: rows.into_iter().map(|(name, ..)| name).collect(),
         })
     }

@@ -7,6 +7,7 @@ use crate::commands::day;
 use crate::site::Site;
 
 on_both!(
+    the_last_claim_stands_though_the_clock_stepped_back,
     of_first_marks_made_at_once_one_stands,
     a_claim_makes_a_new_mark_and_keeps_the_old_one_known,
     a_copy_at_another_address_is_not_claimed,
@@ -67,4 +68,13 @@ async fn runs_are_found_newest_first_and_by_outcome(site: Site) {
     assert_eq!(database.last_run("sweep", &["done"]).await.unwrap(), Some((first, 10)));
     assert_eq!(database.last_run("sweep", &["failed", "done"]).await.unwrap(), Some((second, 2)));
     assert_eq!(database.last_run::<u8>("sweep", &["unfinished"]).await.unwrap(), None);
+}
+
+async fn the_last_claim_stands_though_the_clock_stepped_back(site: Site) {
+    let database = site.open().await;
+    site.set_clock(day(9)).await;
+    database.add_claimed_mark(true).await.unwrap();
+    site.set_clock(day(0)).await;
+    database.add_claimed_mark(false).await.unwrap();
+    assert_eq!(database.marks().await.unwrap().claim, Some(Claim { at: day(0), exclusive: false }));
 }
