@@ -55,9 +55,15 @@ impl PersistedEventRepository for Database {
         let owner: OwnerId = first.aggregate_id.parse().map_err(Error::from)?;
         let metadata: Metadata = serde_json::from_value(first.metadata.clone())?;
         let payloads = serialized.iter().map(|event| serde_json::from_value(event.payload.clone()));
-        let events = payloads.collect::<Result<Vec<Event>, _>>()?;
+        let mut events = payloads.collect::<Result<Vec<Event>, _>>()?;
 
         let on = self.load(&owner, Scope::Narrow(None), &[]).await?;
+        // A framework's facts are as old as the framework, and retention counts from these times.
+        for event in &mut events {
+            if let Event::Uploaded { at, .. } | Event::Superseded { at, .. } = event {
+                *at = on.facts.now;
+            }
+        }
         let mut batch = Batch::default();
         batch.add(
             0,

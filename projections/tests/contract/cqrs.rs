@@ -12,6 +12,7 @@ use crate::commands::*;
 use crate::site::Site;
 
 on_both!(
+    a_frameworks_old_clock_does_not_shorten_the_window,
     the_framework_writes_events_and_projections_together,
     events_decided_on_an_old_state_are_refused,
     a_replay_sees_every_event_in_position_order,
@@ -88,4 +89,13 @@ async fn a_stock_postgres_es_program_reads_the_log() {
     let all = Collector::default();
     QueryReplay::new(stock(), all.clone()).replay_all().await.unwrap();
     assert_eq!(all.0.lock().unwrap().len(), 8);
+}
+
+async fn a_frameworks_old_clock_does_not_shorten_the_window(site: Site) {
+    let database = site.open().await;
+    site.set_clock(day(0)).await;
+    let framework = framework(&database, Facts::default());
+    framework.execute("ann", upload("ann", "a/1", at(0)).command).await.unwrap();
+    framework.execute("ann", clear("ann").command).await.unwrap();
+    assert_eq!(database.totals().await.unwrap().oldest_unselected, Some(day(0)));
 }
