@@ -28,16 +28,16 @@ impl PersistedEventRepository for Database {
         owner: &str,
         after: usize,
     ) -> Persisted<Vec<SerializedEvent>> {
-        match &self.pool {
-            Pool::Postgres(pool) => {
-                let stock = PostgresEventRepository::new(pool.clone()).with_tables("blobtend.events", "");
-                stock.get_last_events::<A>(owner, after).await
-            }
-            Pool::Sqlite(_) => {
-                let owner = owner.parse().map_err(Error::from)?;
-                self.history(&owner, after as u64, usize::MAX).await?.iter().map(serialized).collect()
+        if let Pool::Postgres(pool) = &self.pool {
+            let stock = PostgresEventRepository::new(pool.clone()).with_tables("blobtend.events", "");
+            let events = stock.get_last_events::<A>(owner, after).await?;
+            // postgres-es takes any version. `history` says which event is not understood.
+            if events.iter().all(|event| event.event_version == Event::VERSION) {
+                return Ok(events);
             }
         }
+        let owner = owner.parse().map_err(Error::from)?;
+        self.history(&owner, after as u64, usize::MAX).await?.iter().map(serialized).collect()
     }
 
     /// There are none: cqrs-es 0.5 applies new events to its snapshots twice.

@@ -12,6 +12,7 @@ use crate::commands::*;
 use crate::site::Site;
 
 on_both!(
+    the_framework_decides_nothing_on_an_unknown_event_version,
     a_frameworks_old_clock_does_not_shorten_the_window,
     the_framework_writes_events_and_projections_together,
     events_decided_on_an_old_state_are_refused,
@@ -98,4 +99,12 @@ async fn a_frameworks_old_clock_does_not_shorten_the_window(site: Site) {
     framework.execute("ann", upload("ann", "a/1", at(0)).command).await.unwrap();
     framework.execute("ann", clear("ann").command).await.unwrap();
     assert_eq!(database.totals().await.unwrap().oldest_unselected, Some(day(0)));
+}
+
+async fn the_framework_decides_nothing_on_an_unknown_event_version(site: Site) {
+    let database = site.open().await;
+    execute(&database, &[upload("ann", "a/1", at(0))]).await;
+    site.run("UPDATE blobtend.events SET event_version = '2' WHERE position = 1").await;
+    let answer = framework(&database, Facts::default()).execute("ann", clear("ann").command).await;
+    assert!(answer.unwrap_err().to_string().contains("upgrade blobtend"));
 }
