@@ -30,8 +30,10 @@ pub(crate) async fn postgres(options: &PgConnectOptions) -> sqlx::Result<PgPool>
             })
         })
         // Compiling one of these short statements takes far longer than running it.
+        // Under a stricter isolation, one that waits for another's lock would fail.
         .after_connect(|connection, _| {
-            Box::pin(async { connection.execute("SET jit = off").await.map(drop) })
+            let settings = "SET jit = off; SET default_transaction_isolation = 'read committed'";
+            Box::pin(async move { connection.execute(settings).await.map(drop) })
         });
     tokio::select! {
         pool = pool.connect_with(options.clone()) => pool,
