@@ -31,8 +31,9 @@ impl FromStr for DatabaseLocation {
             return postgres(text).map_err(|why| Invalid::new("database URL", why));
         }
         let is_url = text.contains(":/") || text.contains(':') && text.contains('@');
-        let is_other_syntax =
-            ["sqlite:", ":memory:", "host=", "dbname="].iter().any(|hint| text.contains(hint));
+        let is_other_syntax = ["sqlite:", ":memory:", "host=", "dbname=", "password="]
+            .iter()
+            .any(|hint| text.to_lowercase().contains(hint));
         if text.trim().is_empty() || is_url || is_other_syntax {
             let forms = "must be a SQLite file's path or postgres://user:password@host:port/name";
             return Err(Invalid::new("database", forms));

@@ -36,6 +36,8 @@ fn anything_else_is_refused_without_being_repeated() {
         "postgres:/app:hunter2@127.0.0.1/main",
         "app:hunter2@127.0.0.1/main",
         "host=127.0.0.1 password=hunter2",
+        "user=app password=hunter2",
+        "Server=127.0.0.1;Database=main;Password=hunter2",
         "postgres://app:hunter2@127.0.0.1:port/main",
         "postgres://app:12/hunter2@127.0.0.1/main",
         "postgres://app:12#hunter2@127.0.0.1/main",
