@@ -90,6 +90,10 @@ impl S3 {
         let call =
             Call { action: ACTION, method: Method::DELETE, key: Some(key), query: &[], body: Bytes::new() };
         match self.client.send(call).await? {
+            // A store confirms with no body. This is a proxy's page, or an error sent as 200.
+            Ok(response) if !response.body().trim_ascii().is_empty() => {
+                Err(self.client.error(ACTION, "its answer does not say what was removed"))
+            }
             Ok(response) => {
                 Ok(gone(response.headers().get("x-amz-delete-marker").is_some_and(|is| is == "true")))
             }

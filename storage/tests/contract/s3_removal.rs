@@ -91,3 +91,12 @@ async fn more_keys_than_a_request_takes_go_in_several() {
     assert_eq!(s3.open().remove(&keys).await, Ok(vec![Removed; 1_001]));
     assert_eq!((s3.count(Op::BulkDelete), s3.count(Op::Delete), s3.keys().len()), (2, 0, 0));
 }
+
+#[tokio::test]
+async fn a_page_in_answer_to_a_single_delete_confirms_nothing() {
+    let s3 = S3::start();
+    for answer in ["<html><body>Please sign in</body></html>", "<Error><Code>InternalError</Code></Error>"] {
+        next_requests(&s3, [Action::fail(501, "NotImplemented"), Action::Answer(answer.into())]);
+        s3.open().remove(&[key(NAMES[0])]).await.expect_err(answer);
+    }
+}
