@@ -73,6 +73,12 @@ impl Reconciler {
         if lacks_its_mark || inspection.marks.own.is_none() {
             inspection = self.inspect().await?;
         }
+        // A listing that omits the mark just put would omit other marks and seals too.
+        if lacks_its_mark && inspection.found.marks.is_empty() {
+            let action = format!("check the marks in {}", self.store.place());
+            let why = "the store does not list the one that was just written".to_owned();
+            return Err(blobtend_storage::Error::Failed { action, why }.into());
+        }
         Ok(self.judge(&inspection)?)
     }
 
