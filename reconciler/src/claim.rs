@@ -42,9 +42,17 @@ impl Reconciler {
 
     /// Claims the prefix. `exclusive` says that no other program writes under it.
     pub async fn claim(&self, exclusive: bool) -> Result<()> {
+        // A claim holds for whichever place is recorded. So the new one must never meet the old
+        // place, nor an old exclusive one the new place, wherever this stops.
+        let home = Home(self.store.place().clone());
+        if self.database.setting().await?.as_ref() != Some(&home) {
+            if self.database.marks().await?.claim.is_some_and(|claim| claim.exclusive) {
+                self.database.add_claimed_mark(false).await?;
+            }
+            self.database.set(&home).await?;
+        }
         // The new mark goes in before the others go out, so another database is never left unwarned.
         self.database.add_claimed_mark(exclusive).await?;
-        self.database.set(&Home(self.store.place().clone())).await?;
         self.leave_mark().await?;
 
         let mut inspection = self.inspect().await?;
