@@ -18,6 +18,8 @@ pub(crate) struct Gate {
     pub listed: u64,
     /// `--allow-unknown`.
     pub allowed: Option<u64>,
+    /// An unknown file may be what a recorded key leads to.
+    pub has_linked_keys: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,6 +27,7 @@ pub(crate) enum Hold {
     TooMany,
     NotExclusive,
     WrittenSinceClaim,
+    MaybeLinked,
 }
 
 impl Gate {
@@ -32,7 +35,9 @@ impl Gate {
         let Grounds::Unrecorded { modified } = grounds else { return None };
         let is_implausible =
             self.unknown > ALWAYS_PLAUSIBLE && self.unknown * 100 > self.listed * PLAUSIBLE_PERCENT;
-        if !self.claim.exclusive && !self.retention.has_passed(modified, self.claim.at) {
+        if self.has_linked_keys {
+            Some(Hold::MaybeLinked)
+        } else if !self.claim.exclusive && !self.retention.has_passed(modified, self.claim.at) {
             Some(Hold::WrittenSinceClaim)
         } else if self.allowed.is_some_and(|allowed| self.unknown <= allowed) {
             None
@@ -50,6 +55,11 @@ impl Gate {
         match hold {
             Hold::TooMany => format!("unknown to the log, and too many to be failed uploads; {review}"),
             Hold::NotExclusive => format!("unknown to the log, and the claim is not exclusive; {review}"),
+            Hold::MaybeLinked => {
+                "unknown to the log, but a recorded key leads through a link, perhaps to it; \
+                 --report names the links: put the files back in their place"
+                    .to_owned()
+            }
             Hold::WrittenSinceClaim => {
                 "unknown to the log, and too recent to rule out another program; once nothing \
                                         else writes here, run `blobtend claim --exclusive`"
@@ -73,7 +83,8 @@ mod tests {
         days_before_claim: i64,
     ) -> Option<Hold> {
         let claim = Claim { at: Time::UNIX_EPOCH + TimeDelta::days(100), exclusive };
-        let gate = Gate { claim, retention: Retention::default(), unknown, listed, allowed };
+        let gate =
+            Gate { claim, retention: Retention::default(), unknown, listed, allowed, has_linked_keys: false };
         assert_eq!(gate.holds(Grounds::Unselected), None);
         gate.holds(Grounds::Unrecorded { modified: claim.at - TimeDelta::days(days_before_claim) })
     }

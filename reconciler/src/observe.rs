@@ -12,7 +12,7 @@ use crate::confirm::Suspect;
 use crate::decide::Candidate;
 use crate::error::Result;
 use crate::job::{Job, spawn};
-use crate::plan::{Policy, Verdict};
+use crate::plan::{A_LINK, Policy, Verdict};
 use crate::report::Label;
 use crate::{Counts, Error, Phase};
 
@@ -25,6 +25,8 @@ pub(crate) struct Survey {
     pub suspects: Spool<Suspect>,
     /// The candidates that the log does not know.
     pub unknown: u64,
+    /// Each link's name, and whether that is itself a recorded key.
+    pub links: Spool<(String, bool)>,
 }
 
 /// The verdicts on some keys.
@@ -65,6 +67,18 @@ impl Job<'_> {
         self.survey(spans, &policy).await
     }
 
+    /// Whether a recorded key leads through a link. Its bytes may then be listed under another name.
+    pub async fn has_linked_keys(&mut self, links: Spool<(String, bool)>) -> Result<bool> {
+        for link in links.into_sorted()? {
+            let (name, is_recorded) = link?;
+            let (after, up_to) = (format!("{name}/"), format!("{name}/{}", char::MAX));
+            if is_recorded || !self.database.known_between(&after, &up_to).await?.rows()?.is_empty() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     fn landmarks(&self) -> impl Future<Output = Landmarks> + use<> {
         let (database, (after, up_to)) = (self.database.clone(), self.store.bounds());
         let find = async move {
@@ -95,6 +109,9 @@ impl Job<'_> {
         self.run.counts.listed += judged.listed;
         self.run.counts.live += judged.live;
         for Case { name, owner, size, verdict } in judged.others {
+            if verdict == A_LINK {
+                survey.links.push((name.clone(), owner.is_some()))?;
+            }
             match (verdict, owner) {
                 (Verdict::Orphan(grounds), Some(owner)) => {
                     survey.unknown += u64::from(matches!(grounds, Grounds::Unrecorded { .. }));

@@ -35,7 +35,7 @@ pub(crate) enum Doubt {
     Disputed,
 }
 
-const A_LINK: Verdict = Verdict::Foreign("it is a link or a device, not a file");
+pub(crate) const A_LINK: Verdict = Verdict::Foreign("it is a link or a device, not a file");
 
 impl Policy {
     /// For a key that the projection knows. `None` if there is nothing to say or do.

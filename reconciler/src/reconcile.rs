@@ -64,6 +64,7 @@ impl Job<'_> {
             unknown: survey.unknown,
             listed: self.run.counts.listed,
             allowed,
+            has_linked_keys: self.has_linked_keys(survey.links).await?,
         };
         let candidates = self.hold_back(survey.candidates, gate)?;
         let spared = self.decide(candidates).await?;
