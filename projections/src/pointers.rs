@@ -20,6 +20,8 @@ pub struct Pointer {
     pub content: Option<Content>,
 }
 
+type Columns = (Option<String>, i64, Option<i64>, Option<String>);
+
 impl Pointer {
     /// The same pointer that the projection will hold, straight from an aggregate.
     pub fn of(owner: &OwnerId, slot: &Slot, avatar: &Avatar) -> Self {
@@ -43,8 +45,7 @@ impl Database {
         let sql = "SELECT pointers.key, revision, size, content
                    FROM blobtend.pointers LEFT JOIN blobtend.objects USING (key)
                    WHERE pointers.owner = $1 AND slot = $2";
-        let row: Option<(Option<String>, i64, Option<i64>, Option<String>)> =
-            self.sql(sql).text(owner).text(slot).optional().await?;
+        let row: Option<Columns> = self.sql(sql).text(owner).text(slot).optional().await?;
         let (key, revision, size, content) = row.unwrap_or_default();
         Ok(Pointer {
             owner: owner.clone(),

@@ -4,6 +4,7 @@ use blobtend_storage::Place;
 use serde::Serialize;
 
 use crate::error::Result;
+use crate::ownership::Sealed;
 use crate::{Control, Counts, Home, ReconcileOptions, Reconciler, Stopped};
 
 /// What a claim would put in this database's hands.
@@ -53,6 +54,7 @@ impl Reconciler {
         }
         // The new mark goes in before the others go out, so another database is never left unwarned.
         self.database.add_claimed_mark(exclusive).await?;
+        self.database.set(&Sealed(false)).await?;
         self.leave_mark().await?;
 
         let mut inspection = self.inspect().await?;

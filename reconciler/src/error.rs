@@ -34,6 +34,11 @@ pub enum Unproved {
          images, and not a copy of it, run `blobtend claim`"
     )]
     Unclaimed(String),
+    #[error(
+        "{0} has none of the seals that this database left there: it is another store, a volume is not \
+         mounted, or `.blobtend` was removed. If it is the right one, run `blobtend claim`"
+    )]
+    Unsealed(String),
     #[error("the database has moved its images to {0}; start this process again")]
     Moved(String),
 }

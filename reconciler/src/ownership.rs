@@ -21,6 +21,14 @@ impl Setting for Home {
     const NAME: &'static str = "home";
 }
 
+/// Whether this database has ever sealed its home.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Sealed(pub bool);
+
+impl Setting for Sealed {
+    const NAME: &'static str = "sealed";
+}
+
 /// What the store and the database say of each other.
 pub(crate) struct Inspection {
     pub found: Bookkeeping,
@@ -29,6 +37,7 @@ pub(crate) struct Inspection {
     pub marks: Marks,
     pub head: Head,
     home: Option<Home>,
+    was_sealed: bool,
 }
 
 /// Permission to remove bytes, as of a moment ago.
@@ -36,11 +45,13 @@ pub(crate) struct Proof {
     pub claim: Claim,
     head: Head,
     seals: Vec<SealName>,
+    was_sealed: bool,
 }
 
 impl Reconciler {
     /// Tells every other database that this one writes here. Call it before changing a pointer.
     pub async fn leave_mark(&self) -> Result<()> {
+        self.check_home(self.database.setting().await?.as_ref())?;
         let mut marks = self.database.marks().await?;
         if marks.own.is_none() {
             let is_founder = self.is_founder(&marks).await?;
@@ -93,6 +104,8 @@ impl Reconciler {
     }
 
     pub(crate) async fn inspect(&self) -> Result<Inspection> {
+        // Set after a seal is put, so read before the listing that must show one.
+        let was_sealed = self.database.setting().await?.is_some_and(|Sealed(sealed)| sealed);
         // The store first. Whatever it shows was committed before, so the right database knows it.
         let found = self.store.bookkeeping().await?;
         let (marks, head, home) =
@@ -103,23 +116,33 @@ impl Reconciler {
                 alien.seals.insert(*seal);
             }
         }
-        Ok(Inspection { found, alien, marks, head, home })
+        Ok(Inspection { found, alien, marks, head, home, was_sealed })
     }
 
     fn judge(&self, inspection: &Inspection) -> Result<Proof, Unproved> {
-        let Inspection { found, alien, marks, head, home } = inspection;
+        let Inspection { found, alien, marks, head, home, was_sealed } = inspection;
         let place = self.store.place().to_string();
-        if let Some(Home(home)) = home.as_ref().filter(|home| home.0 != *self.store.place()) {
-            return Err(Unproved::Moved(home.to_string()));
-        }
+        self.check_home(home.as_ref())?;
         if let Some(mark) = alien.marks.first() {
             return Err(Unproved::UnknownMark { place, mark: mark.clone() });
         }
         if let Some(seal) = alien.seals.last() {
             return Err(Unproved::Behind { place, position: seal.position });
         }
+        if *was_sealed && found.seals.is_empty() {
+            return Err(Unproved::Unsealed(place));
+        }
         let claim = marks.claim.ok_or(Unproved::Unclaimed(place))?;
-        Ok(Proof { claim, head: head.clone(), seals: found.seals.iter().copied().collect() })
+        let seals = found.seals.iter().copied().collect();
+        Ok(Proof { claim, head: head.clone(), seals, was_sealed: *was_sealed })
+    }
+
+    /// Another process may have moved the database since this one started.
+    fn check_home(&self, home: Option<&Home>) -> Result<(), Unproved> {
+        match home {
+            Some(Home(home)) if home != self.store.place() => Err(Unproved::Moved(home.to_string())),
+            _ => Ok(()),
+        }
     }
 
     /// Proves ownership, and records in the store how far the log has come. From then on, no
@@ -127,10 +150,11 @@ impl Reconciler {
     pub(crate) async fn prove_and_seal(&self) -> Result<()> {
         let mut vanished = None;
         loop {
-            let Proof { head, seals, .. } = self.prove().await?;
+            let Proof { head, seals, was_sealed, .. } = self.prove().await?;
+            let remember = async || if was_sealed { Ok(()) } else { self.database.set(&Sealed(true)).await };
             let (from, chain) = match seals.last() {
                 None => (0, head.genesis()),
-                Some(newest) if newest.position == head.position => return Ok(()),
+                Some(newest) if newest.position == head.position => return Ok(remember().await?),
                 Some(newest) => match self.store.read_seal(*newest).await? {
                     Some(seal) => (newest.position, seal.chain),
                     // Other runs have sealed since the listing, so the next one shows a newer seal.
@@ -145,6 +169,8 @@ impl Reconciler {
             self.store
                 .put_seal(&Seal { name: SealName { position: head.position, hash }, log: head.log, chain })
                 .await?;
+
+            remember().await?;
 
             let old = Bookkeeping {
                 seals: seals.into_iter().rev().skip(SEALS_KEPT - 1).collect(),

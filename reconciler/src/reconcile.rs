@@ -46,7 +46,8 @@ impl Reconciler {
 impl Job<'_> {
     async fn reconcile(&mut self, allowed: Option<u64>) -> Result<()> {
         let is_dry = self.run.kind == Kind::DryRun;
-        let claim = if is_dry { self.supposed_claim().await? } else { self.reconciler.prove().await?.claim };
+        let mut claim =
+            if is_dry { self.supposed_claim().await? } else { self.reconciler.prove().await?.claim };
 
         // Every read comes before the first write, so a read that fails has deleted nothing.
         let (database, policy) = (self.database, self.policy());
@@ -58,6 +59,10 @@ impl Job<'_> {
         self.confirm(survey.suspects).await?;
         inconsistent.iter().try_for_each(|key| self.note_drift(key, None))?;
 
+        if !is_dry {
+            // The listing may have taken long, and a `Deleted` cannot be taken back.
+            claim = self.reconciler.prove().await?.claim;
+        }
         let gate = Gate {
             claim,
             retention: self.run.retention,

@@ -4,9 +4,9 @@
 use std::path::Path;
 
 use blobtend_projections::{Database, DatabaseLocation};
-use blobtend_reconciler::{Control, Reconciler};
+use blobtend_reconciler::{Control, Error, Outcome, ReconcileOptions, Reconciler, Unproved};
 use blobtend_storage::{Place, Store};
-use blobtend_testkit::{Action, S3};
+use blobtend_testkit::{Action, Gate, S3};
 
 async fn reconciler(database: &Path, s3: &S3, prefix: &str) -> Reconciler {
     let place = Place { store: s3.url().parse().unwrap(), prefix: prefix.parse().unwrap() };
@@ -22,7 +22,7 @@ async fn reconciler(database: &Path, s3: &S3, prefix: &str) -> Reconciler {
 async fn a_listing_that_hides_the_marks_proves_nothing() {
     let (folder, s3) = (tempfile::tempdir().unwrap(), S3::start());
     let reconciler = reconciler(&folder.path().join("events.db"), &s3, "avatars").await;
-    reconciler.claim(true).await.unwrap();
+    reconciler.leave_mark().await.unwrap();
     s3.put("avatars/.blobtend/marks/another", "");
     s3.intercept(|request| match request.prefix() {
         "avatars/.blobtend/" => {
@@ -48,5 +48,54 @@ async fn a_copy_whose_move_fails_has_not_claimed_the_originals_prefix() {
 
     reconciler(&copy, &s3, "staging").await.claim(true).await.unwrap_err();
     let ownership = reconciler(&copy, &s3, "avatars").await.check_ownership().await.unwrap();
-    assert!(matches!(ownership, Err(blobtend_reconciler::Unproved::Unclaimed(_))), "{ownership:?}");
+    assert!(matches!(ownership, Err(Unproved::Unclaimed(_))), "{ownership:?}");
+}
+
+#[tokio::test]
+async fn another_store_of_the_same_name_is_refused_until_it_is_claimed() {
+    let (folder, right, wrong) = (tempfile::tempdir().unwrap(), S3::start(), S3::start());
+    let database = folder.path().join("events.db");
+    reconciler(&database, &right, "avatars").await.sweep(&Control::default()).await.unwrap();
+
+    let astray = reconciler(&database, &wrong, "avatars").await;
+    astray.leave_mark().await.unwrap();
+    let stopped = astray.sweep(&Control::default()).await.unwrap_err();
+    assert!(matches!(stopped.cause, Error::Unproved(Unproved::Unsealed(_))), "{stopped}");
+
+    astray.claim(true).await.unwrap();
+    assert_eq!(astray.sweep(&Control::default()).await.unwrap().outcome, Outcome::Done);
+}
+
+#[tokio::test]
+async fn a_process_that_missed_a_move_writes_no_more() {
+    let (folder, s3) = (tempfile::tempdir().unwrap(), S3::start());
+    let database = folder.path().join("events.db");
+    let old = reconciler(&database, &s3, "avatars").await;
+    old.claim(true).await.unwrap();
+    reconciler(&database, &s3, "moved").await.claim(true).await.unwrap();
+    assert!(matches!(old.leave_mark().await, Err(Error::Unproved(Unproved::Moved(_)))));
+}
+
+#[tokio::test]
+async fn a_mark_that_appears_during_the_listing_stops_the_run_before_it_deletes() {
+    let (folder, s3, gate) = (tempfile::tempdir().unwrap(), S3::start(), Gate::new());
+    let reconciler = reconciler(&folder.path().join("events.db"), &s3, "avatars").await;
+    reconciler.claim(true).await.unwrap();
+    let long_ago = chrono::Utc::now() - chrono::TimeDelta::days(30);
+    s3.put_at("avatars/42/0123456789abcdef0123456789abcdef.png", "image", long_ago);
+    let held = gate.clone();
+    s3.intercept(move |request| match request.prefix() {
+        "avatars/" => Action::HoldAfter(held.clone()),
+        _ => Action::Pass,
+    });
+
+    let intrude = async {
+        gate.arrival(std::time::Duration::from_secs(60)).await;
+        s3.put("avatars/.blobtend/marks/another", "");
+        gate.open();
+    };
+    let control = Control::default();
+    let (run, ()) = tokio::join!(reconciler.reconcile(ReconcileOptions::default(), &control), intrude);
+    assert!(matches!(run.unwrap_err().cause, Error::Unproved(Unproved::UnknownMark { .. })));
+    assert_eq!(reconciler.database.head().await.unwrap().position, 0);
 }

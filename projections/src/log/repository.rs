@@ -45,7 +45,8 @@ impl PersistedEventRepository for Database {
         Ok(None)
     }
 
-    /// Goes through the same append as every other write, projections included.
+    /// Goes through the same append as every other write, projections included. It takes the
+    /// caller's decision on trust, so it takes none that removes bytes.
     async fn persist<A: Aggregate>(
         &self,
         serialized: &[SerializedEvent],
@@ -56,6 +57,11 @@ impl PersistedEventRepository for Database {
         let metadata: Metadata = serde_json::from_value(first.metadata.clone())?;
         let payloads = serialized.iter().map(|event| serde_json::from_value(event.payload.clone()));
         let mut events = payloads.collect::<Result<Vec<Event>, _>>()?;
+
+        if events.iter().any(|event| matches!(event, Event::Deleted { .. })) {
+            let why = "only blobtend's own erase and cleanup may delete a key";
+            return Err(PersistenceError::UnknownError(why.into()));
+        }
 
         let on = self.load(&owner, Scope::Narrow(None), &[]).await?;
         // A framework's facts are as old as the framework, and retention counts from these times.

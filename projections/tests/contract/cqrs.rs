@@ -43,7 +43,9 @@ async fn the_framework_writes_events_and_projections_together(site: Site) {
     execute(&database, &[upload("ann", "a/2", at(1))]).await;
     framework.execute("ann", upload("ann", "a/3", at(2)).command).await.unwrap();
     // The framework cannot know that the key is another owner's. The append does.
-    framework.execute("bob", delete_unrecorded("bob", &["a/3"]).command).await.unwrap_err();
+    framework.execute("bob", upload("bob", "a/3", at(0)).command).await.unwrap_err();
+    // Nor does it know of protection or ownership, so it may not delete.
+    framework.execute("bob", delete_unrecorded("bob", &["b/1"]).command).await.unwrap_err();
 
     assert_eq!(pointer(&database, "ann").await, ("a/3".into(), 3));
     assert_eq!(database.totals().await.unwrap().unselected, 2);

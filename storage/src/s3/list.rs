@@ -70,7 +70,7 @@ fn read_page(body: &[u8]) -> Result<(Vec<Listed>, Cursor), Malformed> {
             "Contents" => entries.push(read_entry(&mut xml)?),
             "IsTruncated" => is_truncated = Some(text(&mut xml, &element)?.trim().to_lowercase().parse()?),
             "NextContinuationToken" => token = Some(text(&mut xml, &element)?.into_owned()),
-            _ => drop(xml.read_to_end(element.name())?),
+            _ => _ = xml.read_to_end(element.name())?,
         }
     }
     match (token.filter(|token| !token.is_empty()), is_truncated) {
@@ -88,7 +88,7 @@ fn read_entry(xml: &mut Reader<&[u8]>) -> Result<Listed, Malformed> {
             "Size" => size = Some(text(xml, &field)?.parse()?),
             "LastModified" => modified = DateTime::parse_from_rfc3339(&text(xml, &field)?).ok(),
             "ETag" => etag = plain_etag(&text(xml, &field)?),
-            _ => drop(xml.read_to_end(field.name())?),
+            _ => _ = xml.read_to_end(field.name())?,
         }
     }
     let (name, size) = name.zip(size).ok_or("an entry has no key or no size")?;
