@@ -28,16 +28,16 @@ impl PersistedEventRepository for Database {
         owner: &str,
         after: usize,
     ) -> Persisted<Vec<SerializedEvent>> {
-        match &self.pool {
-            Pool::Postgres(pool) => {
-                let stock = PostgresEventRepository::new(pool.clone()).with_tables("blobtend.events", "");
-                stock.get_last_events::<A>(owner, after).await
-            }
-            Pool::Sqlite(_) => {
-                let owner = owner.parse().map_err(Error::from)?;
-                self.history(&owner, after as u64, usize::MAX).await?.iter().map(serialized).collect()
+        if let Pool::Postgres(pool) = &self.pool {
+            let stock = PostgresEventRepository::new(pool.clone()).with_tables("blobtend.events", "");
+            let events = stock.get_last_events::<A>(owner, after).await?;
+            // postgres-es takes any version. `history` says which event is not understood.
+            if events.iter().all(|event| event.event_version == Event::VERSION) {
+                return Ok(events);
             }
         }
+        let owner = owner.parse().map_err(Error::from)?;
+        self.history(&owner, after as u64, usize::MAX).await?.iter().map(serialized).collect()
     }
 
     /// There are none: cqrs-es 0.5 applies new events to its snapshots twice.
@@ -45,7 +45,8 @@ impl PersistedEventRepository for Database {
         Ok(None)
     }
 
-    /// Goes through the same append as every other write, projections included.
+    /// Goes through the same append as every other write, projections included. It takes the
+    /// caller's decision on trust, so it takes none that removes bytes.
     async fn persist<A: Aggregate>(
         &self,
         serialized: &[SerializedEvent],
@@ -55,9 +56,20 @@ impl PersistedEventRepository for Database {
         let owner: OwnerId = first.aggregate_id.parse().map_err(Error::from)?;
         let metadata: Metadata = serde_json::from_value(first.metadata.clone())?;
         let payloads = serialized.iter().map(|event| serde_json::from_value(event.payload.clone()));
-        let events = payloads.collect::<Result<Vec<Event>, _>>()?;
+        let mut events = payloads.collect::<Result<Vec<Event>, _>>()?;
+
+        if events.iter().any(|event| matches!(event, Event::Deleted { .. })) {
+            let why = "only blobtend's own erase and cleanup may delete a key";
+            return Err(PersistenceError::UnknownError(why.into()));
+        }
 
         let on = self.load(&owner, Scope::Narrow(None), &[]).await?;
+        // A framework's facts are as old as the framework, and retention counts from these times.
+        for event in &mut events {
+            if let Event::Uploaded { at, .. } | Event::Superseded { at, .. } = event {
+                *at = on.facts.now;
+            }
+        }
         let mut batch = Batch::default();
         batch.add(
             0,
