@@ -27,6 +27,7 @@ mod chain;
 mod commands;
 mod cqrs;
 mod dropped;
+mod jobs;
 mod location;
 mod migrations;
 mod objects;
