@@ -1,8 +1,7 @@
 //! The reconciler's jobs, on a handle's database and store.
 
 use blobtend_domain::OwnerId;
-use blobtend_projections::{Database, DatabaseLocation};
-use blobtend_reconciler::{Control, ReconcileOptions, Run, Stakes};
+use blobtend_reconciler::{Control, KeyPatterns, ReconcileOptions, Run, Stakes};
 
 use crate::open::find_or_found;
 use crate::{Blobtend, Error, Result, Settings};
@@ -26,14 +25,8 @@ impl Blobtend {
     /// A dry run for settings that have no database yet, as an empty one would see the store.
     /// It creates nothing.
     pub async fn preview(settings: Settings, options: ReconcileOptions, control: &Control) -> Result<Run> {
-        let (place, absent) = (settings.place(None)?, Error::NoDatabase(settings.database.to_string()));
-        let cannot = |why: std::io::Error| blobtend_projections::Error::Open {
-            location: "in a temporary folder".into(),
-            why: why.to_string(),
-        };
-        let folder = tempfile::tempdir().map_err(cannot)?;
-        let scratch = Database::open(&DatabaseLocation::Sqlite(folder.path().join("empty.db"))).await?;
-        let blobtend = Self::new(settings, scratch, place);
+        let absent = Error::NoDatabase(settings.database.to_string());
+        let blobtend = Self::scratch(settings).await?;
         let run = blobtend.reconcile(ReconcileOptions { dry_run: true, ..options }, control).await;
         blobtend.close().await;
         run.map(|run| Run { needs: [absent.to_string()].into_iter().chain(run.needs).collect(), ..run })
@@ -42,23 +35,36 @@ impl Blobtend {
 
 /// A database about to claim a prefix, which need not be the one that it has used so far.
 #[derive(Debug)]
-pub struct Claimant(Blobtend);
+pub struct Claimant {
+    blobtend: Blobtend,
+    key_patterns: KeyPatterns,
+}
 
 impl Claimant {
     pub async fn open(settings: Settings) -> Result<Self> {
         let (database, home) = find_or_found(&settings).await?;
-        let place = settings.place(Some(&home))?;
-        Ok(Self(Blobtend::new(settings, database, place)))
+        let (place, key_patterns) =
+            (settings.place(Some(&home))?, database.setting().await?.unwrap_or_default());
+        Ok(Self { blobtend: Blobtend::new(settings, database, place), key_patterns })
+    }
+
+    /// The application's own key shapes that count as blobtend's, in place of the last claim's.
+    pub fn key_patterns(self, key_patterns: KeyPatterns) -> Self {
+        Self { key_patterns, ..self }
     }
 
     /// What the claim would put in this database's hands. Show it to a person first.
     pub async fn stakes(&self, control: &Control) -> Result<Stakes> {
-        Ok(self.0.reconciler().await?.stakes(control).await?)
+        Ok(self.blobtend.reconciler().await?.stakes(self.key_patterns.clone(), control).await?)
     }
 
     /// `exclusive` says that no other program writes under the prefix.
     pub async fn claim(self, exclusive: bool) -> Result<Blobtend> {
-        self.0.reconciler().await?.claim(exclusive).await?;
-        Ok(self.0)
+        let Self { blobtend, key_patterns } = self;
+        // Patterns hold only under the claim that they were declared with, wherever this stops.
+        blobtend.database().unset::<KeyPatterns>().await?;
+        blobtend.reconciler().await?.claim(exclusive).await?;
+        blobtend.database().set(&key_patterns).await?;
+        Ok(blobtend)
     }
 }

@@ -13,6 +13,10 @@ pub enum Error {
     Image(#[from] ImageError),
     #[error(transparent)]
     Refused(#[from] Refusal),
+    #[error(transparent)]
+    Table(#[from] crate::TableError),
+    #[error("there is no legacy template; start with `blobtend legacy set TEMPLATE`")]
+    NoLegacyTemplate,
     #[error("there is no blobtend database at {0}; check the setting, or upload an image to create one")]
     NoDatabase(String),
     #[error("a new PostgreSQL database must be told its store; set --store or BLOBTEND_STORE")]
@@ -65,6 +69,8 @@ impl Error {
             Self::Invalid(_)
             | Self::Image(_)
             | Self::Refused(_)
+            | Self::Table(_)
+            | Self::NoLegacyTemplate
             | Self::NoDatabase(_)
             | Self::StoreNotNamed
             | Self::Elsewhere { .. }

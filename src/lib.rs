@@ -18,6 +18,8 @@
 
 mod cleanup;
 mod error;
+mod import;
+mod legacy;
 mod open;
 mod service;
 mod settings;
@@ -26,16 +28,20 @@ mod status;
 mod upload;
 
 pub use blobtend_domain::{
-    Actor, Content, Event, Invalid, ObjectKey, OwnerId, Prefix, Refusal, Retention, Revision, Slot, Time,
+    Actor, Content, Event, Invalid, LegacyTemplate, ObjectKey, OwnerId, Prefix, Refusal, Retention, Revision,
+    Slot, Time,
 };
 pub use blobtend_images as images;
 pub use blobtend_projections::{DatabaseLocation, Pointer, QueueCounts, QueueEntry, Recorded, Totals};
 pub use blobtend_reconciler::{
-    Control, Counts, Kind, Outcome, Phase, Progress, ReconcileOptions, Run, Stakes, Stopped, Unproved,
+    Control, Counts, ForeignShape, KeyPattern, KeyPatterns, Kind, Outcome, Phase, Progress, ReconcileOptions,
+    RetireOptions, Run, Stakes, Stopped, Unproved,
 };
 pub use blobtend_storage::{Place, StoreLocation, StoreOptions};
 pub use cleanup::Claimant;
 pub use error::{Error, ErrorKind};
+pub use import::{Columns, ImportOptions, Imported, RefusedRow, TableError};
+pub use legacy::{BackfillFailure, Backfilled, LegacyCount};
 pub use service::{Blobtend, Config};
 pub use settings::Settings;
 pub use slot::SlotHandle;

@@ -1,6 +1,6 @@
 //! From settings to a handle. Nothing is created or recorded until the store has answered.
 
-use blobtend_projections::Database;
+use blobtend_projections::{Database, DatabaseLocation};
 use blobtend_reconciler::Home;
 use blobtend_storage::{Place, Store, StoreLocation, StoreOptions};
 
@@ -20,6 +20,19 @@ impl Blobtend {
         Self::at_home(settings, database, home)
     }
 
+    /// The settings' store, seen by an empty database that lasts as long as the handle.
+    pub(crate) async fn scratch(settings: Settings) -> Result<Self> {
+        let place = settings.place(None)?;
+        let folder = tempfile::tempdir().map_err(|why| blobtend_projections::Error::Open {
+            location: "in a temporary folder".into(),
+            why: why.to_string(),
+        })?;
+        let database = Database::open(&DatabaseLocation::Sqlite(folder.path().join("empty.db"))).await?;
+        let blobtend = Self::new(settings, database, place);
+        blobtend.shared.scratch_folder.get_or_init(|| folder);
+        Ok(blobtend)
+    }
+
     fn at_home(settings: Settings, database: Database, home: Place) -> Result<Self> {
         let asked = settings.place(Some(&home))?;
         if asked != home {
@@ -29,7 +42,7 @@ impl Blobtend {
     }
 }
 
-async fn find(settings: &Settings) -> Result<Option<(Database, Place)>> {
+pub(crate) async fn find(settings: &Settings) -> Result<Option<(Database, Place)>> {
     settings.retention.map_or(Ok(()), |retention| settings.check_retention(retention))?;
     let Some(database) = Database::open_existing(&settings.database).await? else { return Ok(None) };
     Ok(database.setting().await?.map(|Home(home)| (database, home)))

@@ -1,11 +1,11 @@
 //! The handle, and what it reads and sets without touching an image.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use blobtend_domain::{Actor, ObjectKey, OwnerId, Retention};
+use blobtend_domain::{Actor, LegacyTemplate, ObjectKey, OwnerId, Retention};
 use blobtend_projections::{Database, QueueEntry, Recorded};
-use blobtend_reconciler::{Reconciler, Run};
+use blobtend_reconciler::{KeyPatterns, Reconciler, Run};
 use blobtend_storage::{Place, Store};
 use serde::Serialize;
 use tokio::sync::{Mutex, OnceCell, Semaphore};
@@ -33,6 +33,7 @@ pub(crate) struct Shared {
     marked_at: Mutex<Option<Instant>>,
     /// Bounds the memory and the cores that checking images can take.
     pub image_checks: Arc<Semaphore>,
+    pub scratch_folder: OnceLock<tempfile::TempDir>,
 }
 
 /// The settings in force.
@@ -43,6 +44,8 @@ pub struct Config {
     #[serde(flatten)]
     pub place: Place,
     pub retention: Retention,
+    pub key_patterns: KeyPatterns,
+    pub legacy: Option<LegacyTemplate>,
 }
 
 impl Blobtend {
@@ -57,6 +60,7 @@ impl Blobtend {
             store: OnceCell::new(),
             marked_at: Mutex::default(),
             image_checks,
+            scratch_folder: OnceLock::new(),
         };
         Self { shared: Arc::new(shared), actor }
     }
@@ -87,8 +91,14 @@ impl Blobtend {
     }
 
     pub async fn config(&self) -> Result<Config> {
-        let database = self.database().location().to_string();
-        Ok(Config { database, place: self.shared.place.clone(), retention: self.retention().await? })
+        let database = self.database();
+        Ok(Config {
+            database: database.location().to_string(),
+            place: self.place().clone(),
+            retention: self.retention().await?,
+            key_patterns: database.setting().await?.unwrap_or_default(),
+            legacy: database.setting().await?,
+        })
     }
 
     /// Sets the window for every process on this database.
@@ -107,6 +117,10 @@ impl Blobtend {
         &self.shared.database
     }
 
+    pub fn place(&self) -> &Place {
+        &self.shared.place
+    }
+
     pub(crate) async fn store(&self) -> Result<&Store> {
         self.shared
             .store
@@ -123,7 +137,8 @@ impl Blobtend {
     }
 
     pub(crate) async fn reconciler(&self) -> Result<Reconciler> {
-        let (store, retention) = (self.store().await?.clone(), self.retention().await?);
+        let store = self.store().await?.clone().with_legacy(self.database().setting().await?);
+        let retention = self.retention().await?;
         Ok(Reconciler { database: self.database().clone(), store, actor: self.actor.clone(), retention })
     }
 

@@ -41,8 +41,15 @@ impl SlotHandle {
         Self { expected: Some(Expected::Any), ..self }
     }
 
+    /// A default slot that has never been set falls back to the owner's legacy key, if there is one.
     pub async fn pointer(&self) -> Result<Pointer> {
-        Ok(self.blobtend.database().pointer(&self.owner, &self.slot).await?)
+        let pointer = self.blobtend.database().pointer(&self.owner, &self.slot).await?;
+        Ok(match self.fallback(pointer.revision).await? {
+            Some(legacy) => {
+                Pointer { key: Some(legacy.key), size: Some(legacy.size), legacy: true, ..pointer }
+            }
+            None => pointer,
+        })
     }
 
     /// The current image. Bytes other than those that were verified are an error.
@@ -78,14 +85,17 @@ impl SlotHandle {
     /// Leaves the slot without an image. The image itself stays for the retention window.
     pub async fn clear(&self) -> Result<Pointer> {
         let (loaded, expected) = self.begin(&[]).await?;
-        if loaded.avatar.slot(&self.slot).key.is_some() {
+        let state = loaded.avatar.slot(&self.slot);
+        let legacy = self.fallback(state.revision).await?;
+        if state.key.is_some() || legacy.is_some() {
             self.blobtend.leave_mark().await?;
         }
-        self.commit(Command::Clear { slot: self.slot.clone(), expected }).await
+        self.commit(Command::Clear { slot: self.slot.clone(), expected, legacy }).await
     }
 
     /// The state that a change starts from, and the revision that it therefore expects.
     pub(crate) async fn begin(&self, keys: &[&ObjectKey]) -> Result<(Loaded, Expected)> {
+        self.owner.check_not_reserved()?;
         let loaded =
             self.blobtend.database().load(&self.owner, Scope::Narrow(Some(&self.slot)), keys).await?;
         let current = Expected::Revision(loaded.avatar.slot(&self.slot).revision);

@@ -1,7 +1,7 @@
 //! Is everything well? Answered from counters and records, at the same cost for any size.
 
 use blobtend_projections::{Claim, QueueCounts, Totals};
-use blobtend_reconciler::{Kind, Outcome, Run};
+use blobtend_reconciler::{Kind, LegacySlots, Outcome, Run};
 use serde::Serialize;
 
 use crate::{Blobtend, Config, Result};
@@ -15,6 +15,8 @@ pub struct Status {
     #[serde(flatten)]
     pub totals: Totals,
     pub queue: QueueCounts,
+    /// Slots that fell back to a legacy key at the last reconcile or `legacy` command.
+    pub legacy_slots: u64,
     /// `None` unless ownership is proved.
     pub claim: Option<Claim>,
     pub last_reconcile: Option<Run>,
@@ -33,6 +35,7 @@ impl Blobtend {
             position: database.head().await?.position,
             totals: database.totals().await?,
             queue: database.queue_counts(None).await?,
+            legacy_slots: database.setting().await?.map_or(0, |LegacySlots(slots)| slots),
             claim: None,
             last_reconcile: Run::last(database, Kind::Reconcile, Outcome::OVER).await?,
             last_sweep: Run::last(database, Kind::Sweep, Outcome::OVER).await?,

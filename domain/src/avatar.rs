@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use cqrs_es::{Aggregate, event_sink::EventSink};
 use serde::{Deserialize, Serialize};
 
-use crate::{Command, Event, Facts, ObjectKey, Refusal, Revision, Slot, Time, Verification};
+use crate::{Cause, Command, Event, Facts, ObjectKey, Refusal, Revision, Slot, Time, Verification};
 
 /// One owner's slots and keys.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +18,10 @@ pub struct Avatar {
 pub struct SlotState {
     pub key: Option<ObjectKey>,
     pub revision: Revision,
+    /// Whether an import, and not a command, made the last change.
+    pub imported: bool,
+    /// When it left revision 0.
+    pub first_moved: Option<Time>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,12 +51,22 @@ impl Avatar {
         self.slots.iter()
     }
 
+    pub fn objects(&self) -> impl Iterator<Item = (&ObjectKey, &Object)> {
+        self.objects.iter()
+    }
+
     pub fn object(&self, key: &ObjectKey) -> Option<&Object> {
         self.objects.get(key)
     }
 
     pub fn standing(&self, key: &ObjectKey) -> Option<Standing> {
         self.object(key).map(|object| object.standing)
+    }
+
+    fn point(&mut self, slot: Slot, key: Option<ObjectKey>, revision: Revision, at: Time, imported: bool) {
+        let state = self.slots.entry(slot).or_default();
+        let first_moved = if revision == Revision(1) { Some(at) } else { state.first_moved };
+        *state = SlotState { key, revision, imported, first_moved };
     }
 
     fn stand(&mut self, key: ObjectKey, size: u64, standing: Standing) -> &mut Object {
@@ -96,13 +110,13 @@ impl Aggregate for Avatar {
                     object.verified = Some(check);
                 }
             }
-            Event::Selected { key, size, slot, revision } => {
+            Event::Selected { key, size, slot, revision, at, imported } => {
                 self.stand(key.clone(), size, Standing::Selected).slot = Some(slot.clone());
-                self.slots.insert(slot, SlotState { key: Some(key), revision });
+                self.point(slot, Some(key), revision, at, imported);
             }
-            Event::Superseded { key, size, slot, revision, at, .. } => {
+            Event::Superseded { key, size, slot, revision, cause, at } => {
                 self.stand(key, size, Standing::Unselected { since: at });
-                self.slots.insert(slot, SlotState { key: None, revision });
+                self.point(slot, None, revision, at, cause == Cause::Withdrawn);
             }
             Event::Deleted { key, size, .. } => {
                 self.stand(key, size, Standing::Deleted).verified = None;
@@ -111,11 +125,17 @@ impl Aggregate for Avatar {
     }
 }
 
+impl Extend<Event> for Avatar {
+    fn extend<I: IntoIterator<Item = Event>>(&mut self, events: I) {
+        events.into_iter().for_each(|event| self.apply(event));
+    }
+}
+
 impl FromIterator<Event> for Avatar {
     /// Replays events, oldest first.
     fn from_iter<I: IntoIterator<Item = Event>>(events: I) -> Self {
         let mut avatar = Self::default();
-        events.into_iter().for_each(|event| avatar.apply(event));
+        avatar.extend(events);
         avatar
     }
 }

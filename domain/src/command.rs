@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Expected, ObjectKey, Retention, Revision, RunId, Slot, Time, Verification};
+use crate::{Expected, ImportRow, ObjectKey, Retention, Revision, RunId, Slot, Time, Verification};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Command {
@@ -17,29 +17,21 @@ pub enum Command {
         erasures: u64,
     },
     /// Record a fresh check of a known object.
-    Verify {
-        object: Verification,
-    },
+    Verify { object: Verification },
     /// Point a slot at a known object, which has just been checked.
-    Select {
-        object: Verification,
-        slot: Slot,
-        expected: Expected,
-    },
+    Select { object: Verification, slot: Slot, expected: Expected },
     Clear {
         slot: Slot,
         expected: Expected,
+        /// The owner's legacy object, if the slot may be falling back to it.
+        legacy: Option<Verification>,
     },
     /// Clear every slot and delete every key, without waiting for the window.
-    Erase {
-        run: Option<RunId>,
-    },
+    Erase { run: Option<RunId>, legacy: Option<Verification> },
+    /// Follow those rows that [can be admitted](crate::Avatar::admit). The others are no error.
+    Import { rows: Vec<ImportRow> },
     /// Delete those nominees whose grounds hold. The others are spared, which is no error.
-    Delete {
-        nominees: Vec<Nominee>,
-        retention: Retention,
-        run: RunId,
-    },
+    Delete { nominees: Vec<Nominee>, retention: Retention, run: RunId },
 }
 
 /// A key that the reconciler takes for an orphan.
@@ -62,6 +54,10 @@ pub enum Grounds {
     Erased,
     /// Deleted earlier, and in the store again.
     Reappeared,
+    /// The same, under a name that programs reuse, and written since it was deleted.
+    Rewritten,
+    /// The owner's legacy object.
+    Retired { modified: Time, even_if_overwritten: bool },
 }
 
 /// What a decision needs to know besides the owner's events.
@@ -72,6 +68,14 @@ pub struct Facts {
     pub erasures: u64,
     /// Those of the command's keys that the log records for another owner.
     pub taken: BTreeSet<ObjectKey>,
+    /// Those of the command's keys, and of the owner's, that nothing may delete.
+    pub protected: BTreeSet<ObjectKey>,
+}
+
+impl Facts {
+    pub(crate) fn forbid_deleting(&self, key: &ObjectKey) -> bool {
+        self.taken.contains(key) || self.protected.contains(key)
+    }
 }
 
 /// The events that a command must see.
@@ -91,7 +95,7 @@ impl Command {
                 Scope::Narrow(Some(slot))
             }
             Self::Verify { .. } => Scope::Narrow(None),
-            Self::Erase { .. } | Self::Delete { .. } => Scope::Whole,
+            Self::Erase { .. } | Self::Delete { .. } | Self::Import { .. } => Scope::Whole,
         }
     }
 
@@ -102,7 +106,12 @@ impl Command {
                 vec![&object.key]
             }
             Self::Delete { nominees, .. } => nominees.iter().map(|nominee| &nominee.key).collect(),
-            Self::Clear { .. } | Self::Erase { .. } => Vec::new(),
+            Self::Import { rows } => {
+                rows.iter().flat_map(|row| &row.object).map(|object| &object.key).collect()
+            }
+            Self::Clear { legacy, .. } | Self::Erase { legacy, .. } => {
+                legacy.iter().map(|object| &object.key).collect()
+            }
         }
     }
 }
@@ -126,4 +135,8 @@ pub enum Refusal {
     OtherSlot { key: ObjectKey, slot: Slot },
     #[error("the object {0} is not the one that was verified; upload the image again")]
     Changed(ObjectKey),
+    #[error("a command has set this slot, and an import never moves such a pointer")]
+    SetByCommand,
+    #[error("another slot uses this key, and a key can serve only one")]
+    Shared,
 }

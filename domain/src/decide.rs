@@ -2,7 +2,7 @@
 
 use crate::{
     Avatar, Cause, Command, Event, Expected, Facts, Grounds, Likeness, Nominee, Object, ObjectKey, Reason,
-    Refusal, Retention, RunId, Slot, Standing, Time, Verification,
+    Refusal, Retention, Retirement, RunId, Slot, Standing, Time, Verification,
 };
 
 /// The answer to a command. An upload that loses has both events and a refusal.
@@ -29,10 +29,15 @@ impl Avatar {
             }
             Command::Verify { object } => self.unchanged(&object).map(|_| vec![Event::Verified(object)]),
             Command::Select { object, slot, expected } => self.select(object, &slot, expected, facts.now),
-            Command::Clear { slot, expected } => self
-                .check_revision(&slot, expected)
-                .map(|()| self.supersede(&slot, Cause::Cleared, facts.now).into_iter().collect()),
-            Command::Erase { run } => Ok(self.erase(run, facts.now)),
+            Command::Clear { slot, expected, legacy } => self.check_revision(&slot, expected).map(|()| {
+                let clear =
+                    |avatar: &Self| avatar.supersede(&slot, Cause::Cleared, facts.now).into_iter().collect();
+                self.with_legacy(legacy.filter(|_| slot == Slot::default()), facts, clear)
+            }),
+            Command::Erase { run, legacy } => {
+                Ok(self.with_legacy(legacy, facts, |avatar| avatar.erase(run, facts)))
+            }
+            Command::Import { rows } => Ok(self.import(&rows, facts)),
             Command::Delete { nominees, retention, run } => Ok(self.delete(nominees, retention, run, facts)),
         }
         .into()
@@ -51,15 +56,14 @@ impl Avatar {
             return Err(refusal).into();
         }
         // A loser is recorded too, so that its bytes are a known orphan and not a mystery.
-        let mut events =
-            vec![Event::Uploaded { key: key.clone(), size, at: facts.now }, Event::Verified(object)];
+        let mut events = Vec::from(Event::recording(object.clone(), facts.now));
         if erasures != facts.erasures {
             events.push(Event::Deleted { key, size, reason: Reason::Erased, recorded: true, run: None });
             return Decision { events, refusal: Some(Refusal::Erased) };
         }
         let refusal = self.check_revision(slot, expected).err();
         if refusal.is_none() {
-            events.extend(self.repoint(slot, key, size, facts.now));
+            events.extend(self.repoint(slot, &object, facts.now, false));
         }
         Decision { events, refusal }
     }
@@ -71,21 +75,20 @@ impl Avatar {
         expected: Expected,
         now: Time,
     ) -> Result<Vec<Event>, Refusal> {
-        let known = self.unchanged(&object)?;
-        let (key, size) = (object.key.clone(), object.size);
-        if let Some(home) = known.slot.as_ref().filter(|home| *home != slot) {
-            return Err(Refusal::OtherSlot { key, slot: home.clone() });
-        }
+        let known = self.selectable(&object, slot)?;
         self.check_revision(slot, expected)?;
         if known.standing == Standing::Selected {
             return Ok(Vec::new());
         }
-        Ok([Event::Verified(object)].into_iter().chain(self.repoint(slot, key, size, now)).collect())
+        let moves = self.repoint(slot, &object, now, false);
+        Ok([Event::Verified(object)].into_iter().chain(moves).collect())
     }
 
-    fn erase(&self, run: Option<RunId>, now: Time) -> Vec<Event> {
-        let cleared = self.slots.keys().filter_map(|slot| self.supersede(slot, Cause::Erased, now));
-        let alive = self.objects.iter().filter(|(_, object)| object.standing != Standing::Deleted);
+    fn erase(&self, run: Option<RunId>, facts: &Facts) -> Vec<Event> {
+        let cleared = self.slots.keys().filter_map(|slot| self.supersede(slot, Cause::Erased, facts.now));
+        let alive = self
+            .objects()
+            .filter(|(key, object)| object.standing != Standing::Deleted && !facts.forbid_deleting(key));
         let deleted = alive.map(|(key, object)| Event::Deleted {
             key: key.clone(),
             size: object.size,
@@ -121,7 +124,7 @@ impl Avatar {
 
     /// The second check of state and age. The first was made on the projection, some time ago.
     fn reason_to_delete(&self, nominee: &Nominee, retention: Retention, facts: &Facts) -> Option<Reason> {
-        if facts.taken.contains(&nominee.key) {
+        if facts.forbid_deleting(&nominee.key) {
             return None;
         }
         match (self.object(&nominee.key), nominee.grounds) {
@@ -136,12 +139,20 @@ impl Avatar {
                 Retention::STAGING.has_passed(modified, facts.now).then_some(Reason::Staged)
             }
             (None, Grounds::Erased) => Some(Reason::Erased),
+            (
+                None | Some(Object { standing: Standing::Unselected { .. }, .. }),
+                Grounds::Retired { modified, even_if_overwritten },
+            ) => match self.retirement(&nominee.key, modified, retention, facts) {
+                Retirement::Due => Some(Reason::Retired),
+                Retirement::Overwritten if even_if_overwritten => Some(Reason::Retired),
+                _ => None,
+            },
             _ => None,
         }
     }
 
     /// The fence: a writer that stalls until its key is deleted can never select it.
-    fn check_new(&self, key: &ObjectKey, facts: &Facts) -> Result<(), Refusal> {
+    pub(crate) fn check_new(&self, key: &ObjectKey, facts: &Facts) -> Result<(), Refusal> {
         match self.standing(key) {
             Some(Standing::Deleted) => Err(Refusal::Deleted(key.clone())),
             None if !facts.taken.contains(key) => Ok(()),
@@ -177,13 +188,23 @@ impl Avatar {
         if same { Ok(object) } else { Err(Refusal::Changed(fresh.key.clone())) }
     }
 
-    fn repoint(&self, slot: &Slot, key: ObjectKey, size: u64, now: Time) -> impl Iterator<Item = Event> {
-        let revision = self.slot(slot).revision.next();
-        let selected = Event::Selected { key, size, slot: slot.clone(), revision };
-        self.supersede(slot, Cause::Replaced, now).into_iter().chain([selected])
+    pub(crate) fn selectable(&self, fresh: &Verification, slot: &Slot) -> Result<&Object, Refusal> {
+        let object = self.unchanged(fresh)?;
+        match &object.slot {
+            Some(home) if home != slot => {
+                Err(Refusal::OtherSlot { key: fresh.key.clone(), slot: home.clone() })
+            }
+            _ => Ok(object),
+        }
     }
 
-    fn supersede(&self, slot: &Slot, cause: Cause, at: Time) -> Option<Event> {
+    pub(crate) fn repoint(&self, slot: &Slot, object: &Verification, at: Time, imported: bool) -> Vec<Event> {
+        let (key, size, revision) = (object.key.clone(), object.size, self.slot(slot).revision.next());
+        let selected = Event::Selected { key, size, slot: slot.clone(), revision, at, imported };
+        self.supersede(slot, Cause::Replaced, at).into_iter().chain([selected]).collect()
+    }
+
+    pub(crate) fn supersede(&self, slot: &Slot, cause: Cause, at: Time) -> Option<Event> {
         let state = self.slots.get(slot)?;
         let (key, object) = self.objects.get_key_value(state.key.as_ref()?)?;
         let revision = state.revision.next();

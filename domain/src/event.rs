@@ -13,7 +13,17 @@ pub enum Event {
     /// The object exists with the expected size.
     Verified(Verification),
     /// A slot now points at this verified key.
-    Selected { key: ObjectKey, size: u64, slot: Slot, revision: Revision },
+    Selected {
+        key: ObjectKey,
+        size: u64,
+        slot: Slot,
+        /// 0 records the legacy key that the slot fell back to, just before it is cleared.
+        revision: Revision,
+        at: Time,
+        /// Set by an import, so a later import may move it.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        imported: bool,
+    },
     /// A slot stopped pointing at this key, and so reached `revision`. Retention counts from `at`.
     Superseded { key: ObjectKey, size: u64, slot: Slot, revision: Revision, cause: Cause, at: Time },
     /// This key is dead for good. Committed before the bytes are removed.
@@ -34,6 +44,8 @@ pub enum Cause {
     /// A `Selected` with the same revision follows in the same commit.
     Replaced,
     Cleared,
+    /// An import said that the slot has no image.
+    Withdrawn,
     Erased,
 }
 
@@ -46,12 +58,19 @@ pub enum Reason {
     /// It was found in the store, and no writer ever committed it.
     Unrecorded,
     Staged,
+    /// A legacy object whose pointer has moved on.
+    Retired,
     Erased,
 }
 
 impl Event {
     /// The version that this build writes and reads, of all five events.
     pub const VERSION: &str = "1";
+
+    /// The events that record a new object.
+    pub(crate) fn recording(object: Verification, at: Time) -> [Self; 2] {
+        [Self::Uploaded { key: object.key.clone(), size: object.size, at }, Self::Verified(object)]
+    }
 
     pub fn name(&self) -> &'static str {
         match self {

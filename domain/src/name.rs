@@ -1,11 +1,13 @@
 //! Owners, their slots, and those who act on them.
 
-use crate::Invalid;
 use crate::text::{check_plain, checked_text};
+use crate::{Digest, Invalid, ObjectKey};
 
 const MAX_NAME_BYTES: usize = 128;
 /// The longest file name that common disks take.
 const MAX_FOLDER_BYTES: usize = 255;
+
+const RESERVED: &str = "~unowned/";
 
 checked_text!(
     /// Whom images belong to: a user, a team, a project. Any text of up to 128 bytes without
@@ -27,6 +29,27 @@ checked_text!(
 );
 
 impl OwnerId {
+    /// The aggregate that records a key which has no owner. There are 4,096, so each stays short.
+    pub fn reserved_for(key: &ObjectKey) -> Self {
+        let [high, low, ..] = Digest::of(key.as_str()).0;
+        Self(format!("{RESERVED}{:03x}", u16::from_be_bytes([high, low]) >> 4))
+    }
+
+    pub fn is_reserved(&self) -> bool {
+        self.0.starts_with(RESERVED)
+    }
+
+    /// Refuses an id that cannot be given images.
+    pub fn check_not_reserved(&self) -> Result<(), Invalid> {
+        if self.is_reserved() {
+            return Err(Invalid::new(
+                "owner id",
+                format!("starts with `{RESERVED}`, which blobtend keeps for itself"),
+            ));
+        }
+        Ok(())
+    }
+
     /// The owner's folder in a key. It is lower-case ASCII, so that a store or disk that folds
     /// letter case or Unicode forms cannot confuse two owners.
     pub fn folder(&self) -> String {

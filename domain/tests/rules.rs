@@ -111,7 +111,7 @@ fn select(object: Verification, expected: Expected) -> Command {
 }
 
 fn clear(expected: Expected) -> Command {
-    Command::Clear { slot: Slot::default(), expected }
+    Command::Clear { slot: Slot::default(), expected, legacy: None }
 }
 
 fn delete(names: &[&str], grounds: Grounds) -> Command {
@@ -123,7 +123,7 @@ fn a_then_b() -> Given {
     given([upload("a", at(0)), upload("b", at(1))])
 }
 
-const ERASE: Command = Command::Erase { run: None };
+const ERASE: Command = Command::Erase { run: None, legacy: None };
 const UNRECORDED: Grounds = Grounds::Unrecorded { modified: Time::UNIX_EPOCH };
 
 #[test]
@@ -311,7 +311,7 @@ fn events_keep_their_stored_form() {
         [
             r#"{"Uploaded":{"key":"a","size":10,"at":"1970-01-01T00:00:00Z"}}"#,
             r#"{"Verified":{"key":"a","size":10,"etag":"one","check":"head","content":{"content_type":"image/png","width":1,"height":1,"sha256":"6105d6cc76af400325e94d588ce511be5bfdbb73b437dc51eca43917d7a43e3d"}}}"#,
-            r#"{"Selected":{"key":"a","size":10,"slot":"default","revision":1}}"#,
+            r#"{"Selected":{"key":"a","size":10,"slot":"default","revision":1,"at":"1970-01-01T00:00:00Z"}}"#,
             r#"{"Superseded":{"key":"a","size":10,"slot":"default","revision":2,"cause":"erased","at":"1970-01-01T00:00:00Z"}}"#,
             r#"{"Deleted":{"key":"a","size":10,"reason":"erased","recorded":true,"run":null}}"#,
         ]
@@ -325,7 +325,7 @@ fn any_command() -> impl Strategy<Value = Command> {
         match kind {
             0..4 => upload_to(slot, &name, expected),
             4..7 => Command::Select { object: seen(&name), slot, expected },
-            7 => Command::Clear { slot, expected },
+            7 => Command::Clear { slot, expected, legacy: None },
             8 | 9 => delete(&[&name], Grounds::Unselected),
             10 => delete(&[&name], UNRECORDED),
             _ => ERASE,

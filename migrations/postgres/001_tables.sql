@@ -95,6 +95,11 @@ CREATE TABLE blobtend.removals (
 );
 CREATE UNIQUE INDEX removals_pending ON blobtend.removals (key) WHERE removed_at IS NULL;
 
+CREATE TABLE blobtend.protected (
+    key   text COLLATE "C" PRIMARY KEY,
+    since timestamptz      NOT NULL
+);
+
 CREATE TABLE blobtend.erasures (
     owner     text COLLATE "C" PRIMARY KEY,
     times     bigint           NOT NULL,

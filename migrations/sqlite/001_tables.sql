@@ -75,6 +75,8 @@ CREATE TABLE removals (
 ) STRICT, WITHOUT ROWID;
 CREATE UNIQUE INDEX removals_pending ON removals (key) WHERE removed_at IS NULL;
 
+CREATE TABLE protected (key TEXT PRIMARY KEY, since TEXT NOT NULL) STRICT, WITHOUT ROWID;
+
 CREATE TABLE erasures (owner TEXT PRIMARY KEY, times INTEGER NOT NULL, erased_at TEXT NOT NULL) STRICT;
 
 CREATE TABLE runs (

@@ -67,7 +67,7 @@ pub struct Totals {
     pub live_bytes: u64,
     pub unselected: u64,
     pub unselected_bytes: u64,
-    /// Since when the oldest unselected object has been so.
+    /// Since when the oldest unselected object has been so, leaving out protected ones.
     pub oldest_unselected: Option<Time>,
 }
 
@@ -86,12 +86,14 @@ impl Database {
         self.sql(sql).json(keys).packed().await.map(KnownPage)
     }
 
-    /// The next keys that have been unselected since `cutoff` or before, ordered by that time and
+    /// The next unprotected keys that have been unselected since `cutoff` or before, ordered by that time and
     /// then by key.
     pub async fn unselected_by(&self, cutoff: Time, after: Option<(Time, &str)>) -> Result<KnownPage> {
         let (since, key) = after.map_or((i64::MIN, ""), |(since, key)| (since.timestamp_micros(), key));
         let sql = select_page!(
-            "WHERE NOT selected AND since <= $1 AND (since, key) > ($2, $3) ORDER BY since, key"
+            "WHERE NOT selected AND since <= $1 AND (since, key) > ($2, $3)
+               AND (SELECT 1 FROM blobtend.protected WHERE protected.key = objects.key) IS NULL
+             ORDER BY since, key"
         );
         self.sql(sql)
             .integer(cutoff.timestamp_micros())
@@ -118,7 +120,9 @@ impl Database {
 
     pub async fn totals(&self) -> Result<Totals> {
         let sql = "SELECT selected, selected_bytes, objects - selected, bytes - selected_bytes,
-                          (SELECT min(since) FROM blobtend.objects WHERE NOT objects.selected)
+                          (SELECT since FROM blobtend.objects WHERE NOT objects.selected
+                           AND (SELECT 1 FROM blobtend.protected WHERE protected.key = objects.key) IS NULL
+                           ORDER BY since LIMIT 1)
                    FROM blobtend.totals";
         let (live, live_bytes, unselected, unselected_bytes, oldest): (i64, i64, i64, i64, Option<i64>) =
             self.sql(sql).one().await?;

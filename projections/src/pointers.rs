@@ -15,6 +15,8 @@ pub struct Pointer {
     pub key: Option<ObjectKey>,
     pub revision: Revision,
     pub size: Option<u64>,
+    /// The slot has never been set, and `key` is the owner's legacy key.
+    pub legacy: bool,
     /// Known where blobtend has read the bytes.
     #[serde(flatten)]
     pub content: Option<Content>,
@@ -25,12 +27,13 @@ type Columns = (Option<String>, i64, Option<i64>, Option<String>);
 impl Pointer {
     /// The same pointer that the projection will hold, straight from an aggregate.
     pub fn of(owner: &OwnerId, slot: &Slot, avatar: &Avatar) -> Self {
-        let SlotState { key, revision } = avatar.slot(slot);
+        let SlotState { key, revision, .. } = avatar.slot(slot);
         let object = key.as_ref().and_then(|key| avatar.object(key));
         let content = object.and_then(|object| object.verified.as_ref()?.content.clone());
         Self {
             owner: owner.clone(),
             slot: slot.clone(),
+            legacy: false,
             size: object.map(|object| object.size),
             content,
             key,
@@ -52,6 +55,7 @@ impl Database {
             slot: slot.clone(),
             key: key.map(TryInto::try_into).transpose()?,
             revision: Revision(revision.unsigned_abs()),
+            legacy: false,
             size: size.map(i64::unsigned_abs),
             content: content.as_deref().map(serde_json::from_str).transpose()?,
         })

@@ -50,7 +50,7 @@ impl<'a> Changes<'a> {
                     object.content = Some(serde_json::to_string(content)?);
                 }
             }
-            Event::Selected { key, size, slot, revision } => {
+            Event::Selected { key, size, slot, revision, .. } => {
                 object.selected = Some(true);
                 self.pointers.insert(slot, (Some(key), *revision));
                 self.totals.select(1, *size);

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::error::Result;
 use crate::ownership::Sealed;
-use crate::{Control, Counts, Home, ReconcileOptions, Reconciler, Stopped};
+use crate::{Control, Counts, ForeignShape, Home, KeyPatterns, ReconcileOptions, Reconciler, Stopped};
 
 /// What a claim would put in this database's hands.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -18,14 +18,19 @@ pub struct Stakes {
     pub unknown_marks: usize,
     /// Seals that this log does not extend, which would be dropped.
     pub unknown_seals: usize,
+    /// The application's own key shapes that would count as blobtend's.
+    pub key_patterns: KeyPatterns,
+    pub foreign_shapes: Vec<ForeignShape>,
     /// A dry run's view of the prefix.
     #[serde(flatten)]
     pub counts: Counts,
 }
 
 impl Reconciler {
-    pub async fn stakes(&self, control: &Control) -> Result<Stakes, Stopped> {
-        let run = self.reconcile(ReconcileOptions::dry_run(), control).await?;
+    pub async fn stakes(&self, key_patterns: KeyPatterns, control: &Control) -> Result<Stakes, Stopped> {
+        let options =
+            ReconcileOptions { try_patterns: Some(key_patterns.clone()), ..ReconcileOptions::dry_run() };
+        let run = self.reconcile(options, control).await?;
         let look = async {
             let (alien, place) = (self.inspect().await?.alien, self.store.place().clone());
             let moved_from =
@@ -35,6 +40,8 @@ impl Reconciler {
                 moved_from,
                 unknown_marks: alien.marks.len(),
                 unknown_seals: alien.seals.len(),
+                key_patterns,
+                foreign_shapes: run.foreign_shapes,
                 counts: run.counts,
             })
         };

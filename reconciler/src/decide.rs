@@ -61,6 +61,13 @@ impl Job<'_> {
         Ok(free)
     }
 
+    /// Steps 4 and 5, or what a dry run shows of them.
+    pub async fn carry_out(&mut self, candidates: Spool<Candidate>) -> Result<()> {
+        let spared = self.decide(candidates).await?;
+        self.confirm(spared).await?;
+        if self.run.kind == Kind::DryRun { self.count_queue().await } else { self.remove().await }
+    }
+
     /// Commits a `Deleted` for each candidate that its aggregate agrees on, which also queues it.
     /// A dry run only counts them. Returns those that were spared.
     pub async fn decide(&mut self, candidates: Spool<Candidate>) -> Result<Spool<Suspect>> {
@@ -119,13 +126,7 @@ impl Job<'_> {
 }
 
 fn next_batch(candidates: &mut Sorted<Candidate>) -> Result<Vec<Candidate>> {
-    let mut batch = candidates.next_batch(BATCH)?;
-    while batch.len() < ONE_OWNERS_BATCH
-        && batch.last().zip(candidates.peek()).is_some_and(|(last, next)| last.owner == next.owner)
-    {
-        batch.extend(candidates.next().transpose()?);
-    }
-    Ok(batch)
+    Ok(candidates.next_groups(BATCH, ONE_OWNERS_BATCH, |last, next| last.owner == next.owner)?)
 }
 
 fn by_owner(batch: Vec<Candidate>) -> BTreeMap<OwnerId, Vec<Nominee>> {
@@ -160,6 +161,9 @@ fn reason(grounds: Grounds) -> &'static str {
         Grounds::Unrecorded { .. } => "the log does not know it, and it is older than the retention window",
         Grounds::Staged { .. } => "it was staged for a direct upload whose link has expired",
         Grounds::Erased => "its owner was erased",
-        Grounds::Reappeared => "it was deleted earlier, and is still or again in the store",
+        Grounds::Retired { .. } => "it is a legacy object, and its pointer moved more than a window ago",
+        Grounds::Reappeared | Grounds::Rewritten => {
+            "it was deleted earlier, and is still or again in the store"
+        }
     }
 }

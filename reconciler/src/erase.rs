@@ -23,7 +23,9 @@ impl Reconciler {
 
 impl Job<'_> {
     async fn erase(&mut self, owner: &OwnerId) -> Result<()> {
-        let command = Command::Erase { run: Some(self.run.id) };
+        // If the store is down, the recorded erase alone ends the fallback.
+        let legacy = self.reconciler.legacy_object(owner).await.unwrap_or_default();
+        let command = Command::Erase { run: Some(self.run.id), legacy };
         let outcome = self
             .database
             .execute_one(Request { owner: owner.clone(), command, metadata: self.metadata.clone() })
@@ -32,6 +34,9 @@ impl Job<'_> {
             if let Event::Deleted { key, size, .. } = event {
                 self.note(Label::Orphan, key.as_str(), Some(owner), size, String::new)?;
             }
+        }
+        for key in &outcome.facts.protected {
+            self.run.needs.push(format!("{key} is protected, as something else may use it, and was kept"));
         }
         let Err(error) = self.remove_erased(owner).await else { return Ok(()) };
         self.run.needs.push(
@@ -52,9 +57,13 @@ impl Job<'_> {
         self.remove().await
     }
 
-    /// What lies in the owner's folders, including uploads that were never committed.
+    /// The owner's legacy object and what lies in their folders, such as uploads never committed.
     async fn leftovers(&mut self, owner: &OwnerId) -> Result<Spool<Candidate>> {
         let (mut leftovers, prefix) = (Spool::default(), self.store.prefix());
+        if let Some(object) = self.reconciler.legacy_object(owner).await? {
+            let nominee = Nominee { key: object.key, size: object.size, grounds: Grounds::Erased };
+            leftovers.push(Candidate { owner: owner.clone(), nominee })?;
+        }
         for folder in prefix.folders_of(owner) {
             let mut pages = self.store.list(&folder);
             while let Some(page) = pages.try_next().await? {

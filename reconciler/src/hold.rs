@@ -3,14 +3,24 @@
 //! A few are normal: writers die. Many, or any where another program writes, may well be images
 //! that something else still uses.
 
-use blobtend_domain::{Grounds, Retention};
-use blobtend_projections::Claim;
+use blobtend_domain::{Grounds, Retention, Time};
+use blobtend_projections::{Claim, Setting};
+use serde::{Deserialize, Serialize};
 
 const ALWAYS_PLAUSIBLE: u64 = 10;
 const PLAUSIBLE_PERCENT: u64 = 1;
 
+/// When the last import that ran to its end began.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct LastImport(pub Time);
+
+impl Setting for LastImport {
+    const NAME: &'static str = "last_import";
+}
+
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Gate {
+    /// Dated from the last import, if that came later.
     pub claim: Claim,
     pub retention: Retention,
     /// Orphans that the log does not know.
@@ -28,11 +38,16 @@ pub(crate) enum Hold {
     NotExclusive,
     WrittenSinceClaim,
     MaybeLinked,
+    Rewritten,
 }
 
 impl Gate {
     pub fn holds(&self, grounds: Grounds) -> Option<Hold> {
-        let Grounds::Unrecorded { modified } = grounds else { return None };
+        let modified = match grounds {
+            Grounds::Unrecorded { modified } => modified,
+            Grounds::Rewritten if !self.claim.exclusive => return Some(Hold::Rewritten),
+            _ => return None,
+        };
         let is_implausible =
             self.unknown > ALWAYS_PLAUSIBLE && self.unknown * 100 > self.listed * PLAUSIBLE_PERCENT;
         if self.has_linked_keys {
@@ -52,6 +67,7 @@ impl Gate {
     pub fn explain(&self, hold: Hold) -> String {
         let review =
             format!("read the --report, and if nothing uses them run with --allow-unknown {}", self.unknown);
+        let alone = "once nothing else writes here, run `blobtend claim --exclusive`";
         match hold {
             Hold::TooMany => format!("unknown to the log, and too many to be failed uploads; {review}"),
             Hold::NotExclusive => format!("unknown to the log, and the claim is not exclusive; {review}"),
@@ -61,9 +77,12 @@ impl Gate {
                     .to_owned()
             }
             Hold::WrittenSinceClaim => {
-                "unknown to the log, and too recent to rule out another program; once nothing \
-                                        else writes here, run `blobtend claim --exclusive`"
-                    .to_owned()
+                format!(
+                    "unknown to the log, and too recent to rule out another program; import its table again, or {alone}"
+                )
+            }
+            Hold::Rewritten => {
+                format!("deleted, and written again since, perhaps by another program; {alone}")
             }
         }
     }
@@ -71,7 +90,6 @@ impl Gate {
 
 #[cfg(test)]
 mod tests {
-    use blobtend_domain::Time;
     use chrono::TimeDelta;
 
     use super::*;

@@ -35,7 +35,10 @@ pub struct Progress {
 pub enum Phase {
     #[default]
     Proving,
+    Reading,
     Listing,
+    Importing,
+    Copying,
     Confirming,
     Deciding,
     Removing,
@@ -51,28 +54,31 @@ impl Control {
         *self.progress.borrow()
     }
 
-    pub(crate) fn begin(&self, phase: Phase) {
+    pub fn begin(&self, phase: Phase) {
         self.progress.send_replace(Progress { phase, done: 0 });
     }
 
-    pub(crate) fn advance(&self, objects: usize) {
+    pub fn advance(&self, objects: usize) {
         self.progress.send_modify(|progress| progress.done += objects as u64);
     }
 
     /// Called wherever stopping leaves nothing unrecorded.
-    pub(crate) fn check(&self) -> Result<()> {
+    pub fn check(&self) -> Result<()> {
         if self.stop.is_cancelled() { Err(Error::Interrupted) } else { Ok(()) }
     }
 
     /// Gives up on work that has not reached a [`check`](Self::check) soon after being stopped.
-    pub(crate) async fn supervise(&self, work: impl Future<Output = Result<()>>) -> Result<()> {
+    pub async fn supervise<T, E: From<Error>>(
+        &self,
+        work: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, E> {
         let out_of_grace = async {
             self.stop.cancelled().await;
             tokio::time::sleep(GRACE).await;
         };
         tokio::select! {
             result = work => result,
-            () = out_of_grace => Err(Error::Interrupted),
+            () = out_of_grace => Err(Error::Interrupted.into()),
         }
     }
 }
@@ -106,6 +112,7 @@ impl Reconciler {
             started_at: database.now().await?,
             finished_at: None,
             counts: Counts::default(),
+            foreign_shapes: Vec::new(),
             needs: Vec::new(),
             error: None,
         };
@@ -150,7 +157,7 @@ impl Job<'_> {
 }
 
 /// Starts part of a run on any core. It is abandoned if the run is.
-pub(crate) fn spawn<T: Send + 'static>(
+pub fn spawn<T: Send + 'static>(
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> impl Future<Output = Result<T>> {
     let task = AbortOnDropHandle::new(tokio::spawn(work));

@@ -17,13 +17,16 @@ mod erase;
 mod error;
 mod hold;
 mod job;
+mod legacy;
 mod observe;
 mod ownership;
+mod patterns;
 mod plan;
 mod reconcile;
 mod remove;
 mod report;
 mod run;
+mod shapes;
 mod sweep;
 
 use blobtend_domain::{Actor, Retention};
@@ -32,10 +35,14 @@ use blobtend_storage::Store;
 
 pub use claim::Stakes;
 pub use error::{Error, Stopped, Unproved};
-pub use job::{Control, Phase, Progress};
+pub use hold::LastImport;
+pub use job::{Control, Phase, Progress, spawn};
+pub use legacy::{Census, LegacyObject, LegacySlots, RetireOptions};
 pub use ownership::Home;
+pub use patterns::{KeyPattern, KeyPatterns};
 pub use reconcile::ReconcileOptions;
 pub use run::{Counts, Kind, Outcome, Run};
+pub use shapes::ForeignShape;
 
 /// Runs the cleanup jobs of one database and one prefix. Any number may run at once.
 #[derive(Debug, Clone)]

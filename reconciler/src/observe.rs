@@ -12,8 +12,9 @@ use crate::confirm::Suspect;
 use crate::decide::Candidate;
 use crate::error::Result;
 use crate::job::{Job, spawn};
-use crate::plan::{A_LINK, Policy, Verdict};
+use crate::plan::{A_LINK, ANOTHER_SHAPE, Policy, Verdict};
 use crate::report::Label;
+use crate::shapes::Shapes;
 use crate::{Counts, Error, Phase};
 
 const SPANS_AT_ONCE: usize = 6;
@@ -27,6 +28,7 @@ pub(crate) struct Survey {
     pub unknown: u64,
     /// Each link's name, and whether that is itself a recorded key.
     pub links: Spool<(String, bool)>,
+    pub shapes: Shapes,
 }
 
 /// The verdicts on some keys.
@@ -42,7 +44,8 @@ struct Judged {
 struct Case {
     name: String,
     owner: Option<OwnerId>,
-    size: u64,
+    /// `None` if it was not listed.
+    size: Option<u64>,
     verdict: Verdict,
 }
 
@@ -109,8 +112,12 @@ impl Job<'_> {
         self.run.counts.listed += judged.listed;
         self.run.counts.live += judged.live;
         for Case { name, owner, size, verdict } in judged.others {
+            let size = size.unwrap_or_default();
             if verdict == A_LINK {
                 survey.links.push((name.clone(), owner.is_some()))?;
+            }
+            if verdict == ANOTHER_SHAPE {
+                survey.shapes.add(self.store.prefix(), &name, size);
             }
             match (verdict, owner) {
                 (Verdict::Orphan(grounds), Some(owner)) => {
@@ -163,7 +170,7 @@ async fn judge(database: Database, policy: Arc<Policy>, mut span: Span) -> Resul
         match policy.known(known, listed.as_ref()) {
             Some(Verdict::Live) => judged.live += 1,
             Some(verdict) => {
-                let size = listed.map_or(0, |entry| entry.size);
+                let size = listed.map(|entry| entry.size);
                 judged.others.push(Case {
                     name: known.key.to_owned(),
                     owner: Some(known.owner.parse()?),
@@ -176,6 +183,7 @@ async fn judge(database: Database, policy: Arc<Policy>, mut span: Span) -> Resul
     }
     unprojected.extend(listing);
     judge_by_the_log(&database, &policy, unprojected, &mut judged).await?;
+    exempt(&database, &policy, &mut judged.others).await?;
     Ok(judged)
 }
 
@@ -188,20 +196,37 @@ async fn judge_by_the_log(
 ) -> Result<()> {
     let keys: Vec<ObjectKey> = listing.iter().filter_map(|entry| entry.name.parse().ok()).collect();
     let last_events = database.last_events(&keys.iter().collect::<Vec<_>>()).await?;
-    let mut logged: HashMap<_, _> =
-        last_events.iter().map(|(owner, event)| (event.key().as_str(), (owner, event))).collect();
+    let logged: HashMap<_, _> = last_events.iter().map(|last| (last.event.key().as_str(), last)).collect();
     for entry in listing {
-        let found = match logged.remove(entry.name.as_str()) {
-            Some((owner, event)) => Some((
-                Some(owner.clone()),
-                policy.unprojected(&entry, matches!(event, Event::Deleted { .. })),
-            )),
+        let found = match logged.get(entry.name.as_str()) {
+            Some(last) => {
+                let deleted_at = matches!(last.event, Event::Deleted { .. }).then_some(last.time);
+                Some((Some(last.owner.clone()), policy.unprojected(&entry, deleted_at)))
+            }
             None => policy.unknown(&entry),
         };
         if let Some((owner, verdict)) = found {
             judged.listed += 1;
-            judged.others.push(Case { name: entry.name, owner, size: entry.size, verdict });
+            judged.others.push(Case { name: entry.name, owner, size: Some(entry.size), verdict });
         }
     }
+    Ok(())
+}
+
+async fn exempt(database: &Database, policy: &Policy, cases: &mut Vec<Case>) -> Result<()> {
+    let is_unused =
+        |case: &Case| matches!(case.verdict, Verdict::Orphan(_) | Verdict::Retained { .. } | ANOTHER_SHAPE);
+    let keys: Vec<_> =
+        cases.iter().filter(|case| is_unused(case)).filter_map(|case| case.name.parse().ok()).collect();
+    let protected = database.protected_among(&keys).await?;
+    cases.retain_mut(|case| {
+        match policy.exemption(&case.name, protected.contains(&case.name)).filter(|_| is_unused(case)) {
+            Some(verdict) => {
+                case.verdict = verdict;
+                case.size.is_some()
+            }
+            None => true,
+        }
+    });
     Ok(())
 }

@@ -1,13 +1,17 @@
 //! Step 3: one verdict for each key. Pure: no I/O and no clock.
 
-use blobtend_domain::{Grounds, OwnerId, Prefix, Retention, Shape, Standing, Time};
+use blobtend_domain::{Grounds, LegacyTemplate, OwnerId, Prefix, Retention, Shape, Standing, Time};
 use blobtend_projections::Known;
 use blobtend_storage::Listed;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone)]
+use crate::KeyPatterns;
+
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Policy {
     pub prefix: Prefix,
+    pub patterns: KeyPatterns,
+    pub legacy: Option<LegacyTemplate>,
     pub retention: Retention,
     pub now: Time,
 }
@@ -36,6 +40,8 @@ pub(crate) enum Doubt {
 }
 
 pub(crate) const A_LINK: Verdict = Verdict::Foreign("it is a link or a device, not a file");
+pub(crate) const ANOTHER_SHAPE: Verdict =
+    Verdict::Foreign("the log does not know it, and its name is not in blobtend's shape");
 
 impl Policy {
     /// For a key that the projection knows. `None` if there is nothing to say or do.
@@ -63,11 +69,31 @@ impl Policy {
     }
 
     /// For a listed key that the log knows and the projection does not.
-    pub fn unprojected(&self, listed: &Listed, is_deleted: bool) -> Verdict {
-        match (listed.is_regular, is_deleted) {
-            (false, _) => A_LINK,
-            (true, true) => Verdict::Orphan(Grounds::Reappeared),
-            (true, false) => Verdict::Doubtful(Doubt::Disputed),
+    pub fn unprojected(&self, listed: &Listed, deleted_at: Option<Time>) -> Verdict {
+        let is_reusable = || self.prefix.shape_of(&listed.name) == Shape::Foreign;
+        match deleted_at {
+            _ if !listed.is_regular => A_LINK,
+            // A listing's dates may be cut to the second.
+            Some(at)
+                if is_reusable()
+                    && listed.modified.is_none_or(|modified| modified.timestamp() >= at.timestamp()) =>
+            {
+                Verdict::Orphan(Grounds::Rewritten)
+            }
+            Some(_) => Verdict::Orphan(Grounds::Reappeared),
+            None => Verdict::Doubtful(Doubt::Disputed),
+        }
+    }
+
+    /// The last word on a key that nothing points at: some are not cleanup's to take.
+    pub fn exemption(&self, name: &str, is_protected: bool) -> Option<Verdict> {
+        if is_protected {
+            Some(Verdict::Foreign(
+                "it is protected: an import found it shared, or named by a row that it refused",
+            ))
+        } else {
+            let is_legacy = self.legacy.as_ref().is_some_and(|template| template.owner_of(name).is_some());
+            is_legacy.then_some(Verdict::Foreign("it is a legacy key, which only `legacy retire` deletes"))
         }
     }
 
@@ -78,16 +104,16 @@ impl Policy {
             Some(modified) if window.has_passed(modified, self.now) => Verdict::Orphan(grounds(modified)),
             modified => Verdict::Retained { until: modified.map(|modified| window.end(modified)) },
         };
+        let unrecorded = || by_age(self.retention, |modified| Grounds::Unrecorded { modified });
         Some(match self.prefix.shape_of(&listed.name) {
             Shape::Bookkeeping => return None,
             _ if !listed.is_regular => (None, A_LINK),
             Shape::Foreign if listed.name.ends_with('/') => (None, Verdict::Foreign("it is a folder marker")),
-            Shape::Foreign => {
-                (None, Verdict::Foreign("the log does not know it, and its name is not in blobtend's shape"))
-            }
-            Shape::Upload(owner) => {
-                (Some(owner), by_age(self.retention, |modified| Grounds::Unrecorded { modified }))
-            }
+            Shape::Foreign => match self.patterns.owner_of(&listed.name) {
+                Some(owner) => (Some(owner), unrecorded()),
+                None => (None, ANOTHER_SHAPE),
+            },
+            Shape::Upload(owner) => (Some(owner), unrecorded()),
             Shape::Staged(owner) => {
                 (Some(owner), by_age(Retention::STAGING, |modified| Grounds::Staged { modified }))
             }
@@ -108,7 +134,7 @@ mod tests {
     }
 
     fn policy() -> Policy {
-        Policy { prefix: Prefix::default(), retention: Retention::default(), now: day(100) }
+        Policy { now: day(100), ..Policy::default() }
     }
 
     fn listed() -> Listed {
@@ -157,7 +183,7 @@ mod tests {
     fn a_link_is_foreign_whatever_its_name_or_record() {
         let link = Listed { is_regular: false, ..listed() };
         assert_eq!(known(Standing::Unselected { since: day(0) }, Some(link.clone())), Some(A_LINK));
-        assert_eq!(policy().unprojected(&link, true), A_LINK);
+        assert_eq!(policy().unprojected(&link, Some(day(0))), A_LINK);
         assert_eq!(unknown(link), Some(A_LINK));
     }
 

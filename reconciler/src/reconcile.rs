@@ -8,8 +8,8 @@ use crate::error::Result;
 use crate::hold::Gate;
 use crate::job::Job;
 use crate::plan::Policy;
-use crate::report::{Findings, MAX_DRIFTED};
-use crate::{Control, Kind, Reconciler, Run, Stopped};
+use crate::report::MAX_DRIFTED;
+use crate::{Control, KeyPatterns, Kind, LastImport, Reconciler, Run, Stopped};
 
 #[derive(Default)]
 pub struct ReconcileOptions {
@@ -17,6 +17,8 @@ pub struct ReconcileOptions {
     pub dry_run: bool,
     /// Delete orphans that the log does not know, if there are at most this many.
     pub allow_unknown: Option<u64>,
+    /// For a dry run: patterns to try in place of those that the claim declared.
+    pub try_patterns: Option<KeyPatterns>,
     /// Gets one JSON line for each key that is not live.
     pub report: Option<Box<dyn Write + Send>>,
 }
@@ -29,28 +31,28 @@ impl ReconcileOptions {
 
 impl Reconciler {
     /// Lists the prefix, judges every key, and removes the orphans.
-    pub async fn reconcile(&self, options: ReconcileOptions, control: &Control) -> Result<Run, Stopped> {
+    pub async fn reconcile(&self, mut options: ReconcileOptions, control: &Control) -> Result<Run, Stopped> {
         let mut job =
             self.start(if options.dry_run { Kind::DryRun } else { Kind::Reconcile }, None, control).await?;
-        if options.report.is_some() {
-            job.findings = Findings::for_a_report();
-        }
-        let mut result = control.supervise(job.reconcile(options.allow_unknown)).await;
-        if let Some(report) = options.report {
-            result = result.and(job.write_report(report).await);
-        }
-        job.finish(result).await
+        let report = job.reporting_to(options.report.take());
+        let result = control.supervise(job.reconcile(options)).await;
+        job.finish_with_report(result, report).await
     }
 }
 
 impl Job<'_> {
-    async fn reconcile(&mut self, allowed: Option<u64>) -> Result<()> {
-        let is_dry = self.run.kind == Kind::DryRun;
-        let mut claim =
-            if is_dry { self.supposed_claim().await? } else { self.reconciler.prove().await?.claim };
+    async fn reconcile(&mut self, options: ReconcileOptions) -> Result<()> {
+        let is_dry = options.dry_run;
+        let mut claim = self.claim().await?;
+        let patterns = match options.try_patterns.filter(|_| is_dry) {
+            Some(patterns) => patterns,
+            None => self.database.setting().await?.unwrap_or_default(),
+        };
+        // Before the listing: an import that ends during it has keys that the listing misjudges.
+        let last_import = self.database.setting().await?.map(|LastImport(at)| at);
 
         // Every read comes before the first write, so a read that fails has deleted nothing.
-        let (database, policy) = (self.database, self.policy());
+        let (database, policy) = (self.database, self.policy(patterns));
         let cross_check = async {
             // It reads both projections whole, which would double the cost of a dry run.
             if is_dry { Ok(Vec::new()) } else { Ok(database.inconsistent_keys(MAX_DRIFTED).await?) }
@@ -59,26 +61,30 @@ impl Job<'_> {
         self.confirm(survey.suspects).await?;
         inconsistent.iter().try_for_each(|key| self.note_drift(key, None))?;
 
+        self.run.foreign_shapes = survey.shapes.summary(self.store.prefix());
+
         if !is_dry {
+            self.recount_legacy().await?;
             // The listing may have taken long, and a `Deleted` cannot be taken back.
-            claim = self.reconciler.prove().await?.claim;
+            claim = self.claim().await?;
         }
         let gate = Gate {
-            claim,
+            claim: Claim { at: last_import.map_or(claim.at, |at| at.max(claim.at)), ..claim },
             retention: self.run.retention,
             unknown: survey.unknown,
             listed: self.run.counts.listed,
-            allowed,
+            allowed: options.allow_unknown,
             has_linked_keys: self.has_linked_keys(survey.links).await?,
         };
         let candidates = self.hold_back(survey.candidates, gate)?;
-        let spared = self.decide(candidates).await?;
-        self.confirm(spared).await?;
-        if is_dry { self.count_queue().await } else { self.remove().await }
+        self.carry_out(candidates).await
     }
 
-    /// A dry run goes on without ownership, as if a plain `claim` came next.
-    async fn supposed_claim(&mut self) -> Result<Claim> {
+    /// Proves ownership. A dry run goes on without, as if a plain `claim` came next.
+    pub async fn claim(&mut self) -> Result<Claim> {
+        if self.run.kind != Kind::DryRun {
+            return Ok(self.reconciler.prove().await?.claim);
+        }
         let claim = self.reconciler.check_ownership().await?.unwrap_or_else(|unproved| {
             self.run.needs.push(format!("a real run would be refused: {unproved}"));
             None
@@ -86,7 +92,8 @@ impl Job<'_> {
         Ok(claim.unwrap_or(Claim { at: self.run.started_at, exclusive: false }))
     }
 
-    pub fn policy(&self) -> Policy {
-        Policy { prefix: self.store.prefix().clone(), retention: self.run.retention, now: self.now() }
+    pub fn policy(&self, patterns: KeyPatterns) -> Policy {
+        let (prefix, legacy) = (self.store.prefix().clone(), self.store.legacy().cloned());
+        Policy { prefix, patterns, legacy, retention: self.run.retention, now: self.now() }
     }
 }

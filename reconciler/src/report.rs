@@ -8,9 +8,9 @@ use blobtend_projections::QueueEntry;
 use blobtend_storage::Spool;
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
 use crate::error::Result;
 use crate::job::Job;
+use crate::{Error, Run, Stopped};
 
 const LINES_AT_ONCE: usize = 2_000;
 /// Drifted keys are counted once each up to here; past it, a key may count twice.
@@ -58,16 +58,30 @@ pub(crate) struct Findings {
 }
 
 impl Findings {
-    pub fn for_a_report() -> Self {
-        Self { kept: Some(Spool::default()), ..Self::default() }
-    }
-
     pub fn clear(&mut self) {
         *self = Self { kept: self.kept.as_ref().map(|_| Spool::default()), ..Self::default() };
     }
 }
 
 impl Job<'_> {
+    /// Keeps the findings if there is somewhere to write them.
+    pub fn reporting_to<W>(&mut self, report: Option<W>) -> Option<W> {
+        self.findings.kept = report.as_ref().map(|_| Spool::default());
+        report
+    }
+
+    /// A run that stopped early still reports what it found.
+    pub async fn finish_with_report(
+        mut self,
+        mut result: Result<()>,
+        report: Option<impl Write>,
+    ) -> Result<Run, Stopped> {
+        if let Some(report) = report {
+            result = result.and(self.write_report(report).await);
+        }
+        self.finish(result).await
+    }
+
     pub fn note(
         &mut self,
         verdict: Label,
@@ -114,7 +128,7 @@ impl Job<'_> {
     }
 
     /// Writes the findings in key order, each orphan with what the queue says became of it.
-    pub async fn write_report(&mut self, to: impl Write) -> Result<()> {
+    async fn write_report(&mut self, to: impl Write) -> Result<()> {
         let cannot_write = |why: std::io::Error| Error::Report(why.to_string());
         let (mut findings, mut to) =
             (self.findings.kept.take().unwrap_or_default().into_sorted()?, BufWriter::new(to));

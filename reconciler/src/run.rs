@@ -4,6 +4,7 @@ use blobtend_domain::{Actor, OwnerId, Retention, RunId, Time};
 use blobtend_projections::Database;
 use serde::{Deserialize, Serialize};
 
+use crate::ForeignShape;
 use crate::error::Result;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,6 +20,9 @@ pub struct Run {
     pub finished_at: Option<Time>,
     #[serde(flatten)]
     pub counts: Counts,
+    /// The commonest shapes among the foreign keys.
+    #[serde(default)]
+    pub foreign_shapes: Vec<ForeignShape>,
     /// What a person should do, including what stands between a dry run and a real one.
     pub needs: Vec<String>,
     /// Why it stopped early.
@@ -32,6 +36,7 @@ pub enum Kind {
     DryRun,
     Sweep,
     Erase,
+    Retire,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -92,6 +97,7 @@ impl Kind {
             Self::DryRun => "dry_run",
             Self::Sweep => "sweep",
             Self::Erase => "erase",
+            Self::Retire => "retire",
         }
     }
 }

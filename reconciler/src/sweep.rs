@@ -7,7 +7,7 @@ use blobtend_storage::Spool;
 use crate::decide::Candidate;
 use crate::error::Result;
 use crate::job::Job;
-use crate::{Control, Kind, Reconciler, Run, Stopped};
+use crate::{Control, KeyPatterns, Kind, Reconciler, Run, Stopped};
 
 impl Reconciler {
     pub async fn sweep(&self, control: &Control) -> Result<Run, Stopped> {
@@ -21,13 +21,12 @@ impl Job<'_> {
     async fn sweep(&mut self) -> Result<()> {
         self.reconciler.prove().await?;
         let candidates = self.due().await?;
-        let spared = self.decide(candidates).await?;
-        self.confirm(spared).await?;
-        self.remove().await
+        self.carry_out(candidates).await
     }
 
     async fn due(&self) -> Result<Spool<Candidate>> {
-        let cutoff = self.run.retention.cutoff(self.now());
+        let policy = self.policy(KeyPatterns::default());
+        let cutoff = policy.retention.cutoff(policy.now);
         let (mut candidates, mut after) = (Spool::default(), None::<(_, ObjectKey)>);
         loop {
             self.control.check()?;
@@ -43,7 +42,7 @@ impl Job<'_> {
                 };
                 after = after.max(Some((since, key.clone())));
                 // The database may have had another prefix before, which is not proved to be ours.
-                if self.store.prefix().contains(&key) {
+                if policy.prefix.contains(&key) && policy.exemption(known.key, false).is_none() {
                     let nominee = Nominee { key, size: known.size, grounds: Grounds::Unselected };
                     candidates.push(Candidate { owner: known.owner.parse()?, nominee })?;
                 }

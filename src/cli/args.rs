@@ -4,8 +4,8 @@ use std::error::Error as _;
 use std::path::PathBuf;
 
 use blobtend::{
-    Actor, Blobtend, DatabaseLocation, ObjectKey, OwnerId, Prefix, Retention, Revision, Settings, Slot,
-    SlotHandle, StoreLocation,
+    Actor, Blobtend, DatabaseLocation, KeyPattern, ObjectKey, OwnerId, Prefix, Retention, Revision, Settings,
+    Slot, SlotHandle, StoreLocation,
 };
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Args, CommandFactory, Parser, Subcommand};
@@ -109,14 +109,12 @@ pub enum Command {
     /// Remove what the log already knows is due, without listing the store
     Sweep,
     /// Declare this database the one that knows the prefix's images
-    Claim {
-        /// No other program writes under the prefix
-        #[arg(long)]
-        exclusive: bool,
-        /// Do not ask
-        #[arg(long, short)]
-        yes: bool,
-    },
+    Claim(Claim),
+    /// Record the keys in an application's own pointer table, where they lie
+    Import(crate::adoption::Import),
+    /// Move from one overwritten key for each owner to unique keys
+    #[command(subcommand)]
+    Legacy(crate::adoption::Legacy),
     /// Say whether everything is well
     Status,
     /// List the latest runs, newest first
@@ -167,6 +165,26 @@ pub struct Reconcile {
     /// Write one JSON line for each key that is not live
     #[arg(long, value_name = "FILE")]
     pub report: Option<PathBuf>,
+    /// Try a pattern in place of the claim's, before giving it to `claim`
+    #[arg(long, value_name = "REGEX", requires = "dry_run")]
+    pub key_pattern: Vec<KeyPattern>,
+}
+
+#[derive(Args)]
+pub struct Claim {
+    /// No other program writes under the prefix
+    #[arg(long)]
+    pub exclusive: bool,
+    /// Whole keys of this shape count as blobtend's; a group (?<owner>…) gives the owner. Can be
+    /// repeated [default: the last claim's]
+    #[arg(long, value_name = "REGEX")]
+    pub key_pattern: Vec<KeyPattern>,
+    /// Drop the last claim's patterns
+    #[arg(long, conflicts_with = "key_pattern")]
+    pub no_key_patterns: bool,
+    /// Do not ask
+    #[arg(long, short)]
+    pub yes: bool,
 }
 
 #[derive(Subcommand)]

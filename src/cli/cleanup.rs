@@ -2,11 +2,12 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::path::Path;
 
-use blobtend::{Blobtend, Claimant, Error, OwnerId, ReconcileOptions, Stakes};
+use blobtend::{Blobtend, Claimant, Error, KeyPatterns, OwnerId, ReconcileOptions, Stakes};
 use serde::Serialize;
 
-use crate::args::Reconcile;
+use crate::args::{Claim, Reconcile};
 use crate::output::View;
 use crate::terminal::{Session, confirm};
 use crate::{Exit, Failure};
@@ -17,15 +18,23 @@ pub async fn reconcile(session: &Session, args: Reconcile) -> Result<Exit, Failu
         Err(Error::NoDatabase(_)) if session.settings.store.is_some() => None,
         opened => Some(opened?),
     };
-    let create = |path| File::create(path).map_err(|why| Failure::bad_file("write", path, why));
-    let report =
-        args.report.as_deref().map(create).transpose()?.map(|file| Box::new(file) as Box<dyn Write + Send>);
-    let options = ReconcileOptions { dry_run: args.dry_run, allow_unknown: args.allow_unknown, report };
+    let options = ReconcileOptions {
+        dry_run: args.dry_run,
+        allow_unknown: args.allow_unknown,
+        try_patterns: (!args.key_pattern.is_empty()).then_some(KeyPatterns(args.key_pattern)),
+        report: create_report(args.report.as_deref())?,
+    };
     let run = match blobtend {
         Some(blobtend) => session.watch(blobtend.reconcile(options, &session.control)).await,
         None => session.watch(Blobtend::preview(session.settings.clone(), options, &session.control)).await,
     };
     session.show(&run?)
+}
+
+/// Made before the run, so that a bad path is found before anything changes.
+pub fn create_report(path: Option<&Path>) -> Result<Option<Box<dyn Write + Send>>, Failure> {
+    let Some(path) = path else { return Ok(None) };
+    Ok(Some(Box::new(File::create(path).map_err(|why| Failure::bad_file("write", path, why))?)))
 }
 
 pub async fn sweep(session: &Session) -> Result<Exit, Failure> {
@@ -46,8 +55,12 @@ struct Claimed {
     stakes: Stakes,
 }
 
-pub async fn claim(session: &Session, exclusive: bool, yes: bool) -> Result<Exit, Failure> {
-    let claimant = Claimant::open(session.settings.clone()).await?;
+pub async fn claim(session: &Session, terms: Claim) -> Result<Exit, Failure> {
+    let Claim { exclusive, key_pattern, no_key_patterns, yes } = terms;
+    let mut claimant = Claimant::open(session.settings.clone()).await?;
+    if no_key_patterns || !key_pattern.is_empty() {
+        claimant = claimant.key_patterns(KeyPatterns(key_pattern));
+    }
     let stakes = session.watch(claimant.stakes(&session.control)).await?;
     if !(yes && session.output.json) {
         let _ = stakes.write(&mut io::stderr());

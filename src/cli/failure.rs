@@ -15,6 +15,12 @@ pub enum Exit {
     Unproved = 5,
 }
 
+impl Exit {
+    pub fn unless_attention(needs_a_person: bool) -> Self {
+        if needs_a_person { Self::Attention } else { Self::Done }
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     #[error(transparent)]

@@ -1,6 +1,7 @@
 //! The command line. It only translates: arguments into library calls, and results into text or
 //! JSON and an exit code.
 
+mod adoption;
 mod args;
 mod cleanup;
 mod demo;
@@ -55,7 +56,9 @@ async fn dispatch(command: Command, session: &terminal::Session) -> Result<Exit,
         Command::Reconcile(options) => cleanup::reconcile(session, options).await,
         Command::Sweep => cleanup::sweep(session).await,
         Command::Erase { owner, yes } => cleanup::erase(session, &owner, yes).await,
-        Command::Claim { exclusive, yes } => cleanup::claim(session, exclusive, yes).await,
+        Command::Claim(terms) => cleanup::claim(session, terms).await,
+        Command::Import(options) => adoption::import(session, options).await,
+        Command::Legacy(action) => adoption::legacy(session, action).await,
         Command::Status => session.show(&session.open_existing().await?.status().await?),
         Command::Runs { limit } => session.show(&session.open_existing().await?.runs(limit).await?),
         Command::Queue { action } => records::queue(session, action).await,

@@ -99,12 +99,15 @@ impl Session {
         let progress = self.control.progress();
         let verb = match progress.phase {
             Phase::Proving => return "Proving ownership".to_owned(),
+            Phase::Reading => "Reading",
             Phase::Listing => "Listing",
+            Phase::Importing => "Importing",
+            Phase::Copying => "Copying",
             Phase::Confirming => "Confirming",
             Phase::Deciding => "Deciding",
             Phase::Removing => "Removing",
         };
-        format!("{verb}: {} objects", HumanCount(progress.done))
+        format!("{verb}: {}", HumanCount(progress.done))
     }
 }
 

@@ -3,7 +3,8 @@
 use std::io::{Result, Write};
 
 use blobtend::{
-    Config, Counts, Event, Kind, Outcome, Pointer, QueueEntry, Recorded, Run, Stakes, Status, Time,
+    Config, Counts, Event, ForeignShape, Kind, Outcome, Pointer, QueueEntry, Recorded, Run, Stakes, Status,
+    Time,
 };
 use indicatif::{DecimalBytes as Size, HumanCount as Count};
 use serde::Serialize;
@@ -28,7 +29,10 @@ impl View for Pointer {
             .content
             .iter()
             .map(|content| format!("{}, {}×{}", content.content_type, content.width, content.height));
-        let details: Vec<_> = content.chain(self.size.map(|size| Size(size).to_string())).collect();
+        let details: Vec<_> = content
+            .chain(self.legacy.then(|| "legacy".to_owned()))
+            .chain(self.size.map(|size| Size(size).to_string()))
+            .collect();
         writeln!(out, "{key} ({})", details.join(", "))
     }
 }
@@ -78,12 +82,36 @@ fn write_counts(counts: &Counts, out: &mut dyn Write) -> Result<()> {
     ];
     for (count, name, remark) in rows.into_iter().filter(|(count, name, _)| *count > 0 || *name == "orphans")
     {
-        writeln!(out, "{}", format!("{:>11}  {name:<9} {remark}", Count(count).to_string()).trim_end())?;
+        write_row(out, count, name, &remark)?;
     }
     Ok(())
 }
 
-fn write_needs(needs: &[String], out: &mut dyn Write) -> Result<()> {
+pub fn write_row(out: &mut dyn Write, count: u64, name: &str, remark: &str) -> Result<()> {
+    writeln!(out, "{}", format!("{:>11}  {name:<9} {remark}", Count(count).to_string()).trim_end())
+}
+
+fn write_shapes(shapes: &[ForeignShape], out: &mut dyn Write) -> Result<()> {
+    if !shapes.is_empty() {
+        writeln!(
+            out,
+            "Foreign keys by shape. If one is the application's own, give it to `claim --key-pattern`:"
+        )?;
+    }
+    let printable = |text: &str| text.replace(char::is_control, "\u{fffd}");
+    shapes.iter().try_for_each(|shape| {
+        writeln!(
+            out,
+            "{:>11}  {}  ({})",
+            Count(shape.count).to_string(),
+            printable(&shape.pattern),
+            Size(shape.bytes)
+        )?;
+        shape.examples.iter().try_for_each(|example| writeln!(out, "{:15}{}", "", printable(example)))
+    })
+}
+
+pub fn write_needs(needs: &[String], out: &mut dyn Write) -> Result<()> {
     needs.iter().try_for_each(|need| writeln!(out, "! {need}"))
 }
 
@@ -103,11 +131,14 @@ impl View for Run {
         };
         writeln!(out, "Run {} ({what}): {}", self.id, outcome(self))?;
         write_counts(&self.counts, out)?;
+        if self.kind == Kind::DryRun {
+            write_shapes(&self.foreign_shapes, out)?;
+        }
         write_needs(&self.needs, out)
     }
 
     fn exit(&self) -> Exit {
-        if self.outcome == Outcome::Done { Exit::Done } else { Exit::Attention }
+        Exit::unless_attention(self.outcome != Outcome::Done)
     }
 }
 
@@ -159,6 +190,8 @@ impl View for Config {
         writeln!(out, "database    {}", self.database)?;
         writeln!(out, "store       {}", self.place.store)?;
         writeln!(out, "prefix      {}", self.place.prefix)?;
+        self.key_patterns.0.iter().try_for_each(|pattern| writeln!(out, "key pattern {pattern}"))?;
+        self.legacy.iter().try_for_each(|template| writeln!(out, "legacy      {template}"))?;
         writeln!(out, "retention   {}", self.retention)
     }
 }
@@ -199,6 +232,11 @@ impl View for Stakes {
     fn write(&self, out: &mut dyn Write) -> Result<()> {
         writeln!(out, "This database's view of {}:", self.place)?;
         write_counts(&self.counts, out)?;
+        write_shapes(&self.foreign_shapes, out)?;
+        self.key_patterns
+            .0
+            .iter()
+            .try_for_each(|pattern| writeln!(out, "Keys that fit {pattern} count as blobtend's."))?;
         let mut warnings = Vec::from_iter(
             self.moved_from.iter().map(|old| format!("Until now it has kept its images in {old}.")),
         );

@@ -23,6 +23,14 @@ pub struct Place {
 }
 
 impl StoreLocation {
+    /// The name that a path-style URL starts with.
+    pub fn bucket(&self) -> Option<&str> {
+        match self {
+            Self::S3(name) => Some(name),
+            _ => None,
+        }
+    }
+
     /// Makes a directory. A bucket must already exist.
     pub fn create(&self) -> Result<(), Error> {
         let Self::Directory(path) = self else { return Ok(()) };

@@ -85,6 +85,28 @@ impl<T: Ord + DeserializeOwned> Sorted<T> {
         self.by_ref().take(limit).collect()
     }
 
+    /// Like [`next_batch`](Self::next_batch), but goes on, up to `bound`, while the next item
+    /// belongs with the last.
+    pub fn next_groups(
+        &mut self,
+        limit: usize,
+        bound: usize,
+        belongs: impl Fn(&T, &T) -> bool,
+    ) -> Result<Vec<T>> {
+        let mut batch = self.next_batch(limit)?;
+        while batch.len() < bound
+            && batch.last().zip(self.peek()).is_some_and(|(last, next)| belongs(last, next))
+        {
+            batch.extend(self.next().transpose()?);
+        }
+        Ok(batch)
+    }
+
+    /// The next item, if it passes the test.
+    pub fn next_if(&mut self, test: impl FnOnce(&T) -> bool) -> Result<Option<T>> {
+        if self.peek().is_some_and(test) { self.next().transpose() } else { Ok(None) }
+    }
+
     fn advance(&mut self, index: usize) -> Result<()> {
         let run = &mut self.runs[index];
         if run.items.is_empty()

@@ -1,6 +1,8 @@
 use std::{fmt, sync::Arc};
 
-use blobtend_domain::{Check, Content, Digest, Likeness, ObjectKey, Prefix, Shape, Time, Verification};
+use blobtend_domain::{
+    Check, Content, Digest, LegacyTemplate, Likeness, ObjectKey, Prefix, Shape, Time, Verification,
+};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use object_store::{Attribute, ObjectMeta, ObjectStore, ObjectStoreExt, PutOptions, path::Path};
@@ -15,6 +17,7 @@ pub struct Store {
     place: Arc<Place>,
     objects: Arc<dyn ObjectStore>,
     pub(crate) backend: Arc<dyn Backend>,
+    legacy: Option<LegacyTemplate>,
 }
 
 /// What a fresh look at an object showed.
@@ -36,7 +39,16 @@ impl Store {
             StoreLocation::Directory(root) => directory::open(root, &place.prefix)?,
             StoreLocation::S3(bucket) => s3::open(bucket, options)?,
         };
-        Ok(Self { place: Arc::new(place), objects, backend })
+        Ok(Self { place: Arc::new(place), objects, backend, legacy: None })
+    }
+
+    /// Also looks after the keys that fit a template, which may lie outside the prefix.
+    pub fn with_legacy(self, legacy: Option<LegacyTemplate>) -> Self {
+        Self { legacy, ..self }
+    }
+
+    pub fn legacy(&self) -> Option<&LegacyTemplate> {
+        self.legacy.as_ref()
     }
 
     pub fn place(&self) -> &Place {
@@ -100,9 +112,12 @@ impl Store {
 
     /// Removes bytes, and answers for each key in order. Only the queue may call this.
     pub async fn remove(&self, keys: &[ObjectKey]) -> Result<Vec<Removal>> {
-        // Ownership is proved for this prefix alone.
+        // Ownership is proved for this prefix alone; the template is the operator's own word.
         let is_ours = |key: &&ObjectKey| {
-            self.prefix().contains(key) && self.prefix().shape_of(key.as_str()) != Shape::Bookkeeping
+            let is_legacy =
+                || self.legacy().is_some_and(|template| template.owner_of(key.as_str()).is_some());
+            (self.prefix().contains(key) || is_legacy())
+                && self.prefix().shape_of(key.as_str()) != Shape::Bookkeeping
         };
         let ours: Vec<_> = keys.iter().filter(is_ours).cloned().collect();
         let mut answers = self.backend.remove(&ours).await?.into_iter();

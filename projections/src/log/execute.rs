@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use blobtend_domain::{Avatar, Command, Event, OwnerId, Refusal};
+use blobtend_domain::{Avatar, Command, Event, Facts, OwnerId, Refusal};
 use cqrs_es::{Aggregate, event_sink::EventSink};
 
 use super::batch::{Batch, Decided};
@@ -30,6 +30,7 @@ pub struct Outcome {
     pub refusal: Option<Refusal>,
     /// The state afterwards, within the command's scope.
     pub avatar: Avatar,
+    pub facts: Facts,
 }
 
 struct Pending<'a> {
@@ -77,26 +78,34 @@ impl Database {
         answers
     }
 
-    /// One load and one append. A stale command's answer is [`Error::Contended`].
-    async fn attempt(&self, round: &[Pending<'_>]) -> Result<Vec<Result<Outcome>>> {
-        let requests = || round.iter().map(|pending| pending.request);
-        let wanted: Vec<_> = requests()
-            .map(|Request { owner, command, .. }| Wanted {
-                owner,
-                scope: command.scope(),
-                keys: command.keys(),
-            })
-            .collect();
-        let mut decided = Vec::with_capacity(round.len());
-        for (request, loaded) in requests().zip(self.load_all(&wanted).await?) {
+    /// What these commands would do, each on the present state. Nothing is committed.
+    pub async fn rehearse(&self, requests: &[Request]) -> Result<Vec<Outcome>> {
+        let decided = self.decide(&requests.iter().collect::<Vec<_>>()).await?;
+        decided.into_iter().map(|decided| decided.map(|(outcome, _)| outcome)).collect()
+    }
+
+    async fn decide(&self, requests: &[&Request]) -> Result<Vec<Result<(Outcome, Loaded)>>> {
+        let mut wanted = Vec::new();
+        for Request { owner, command, .. } in requests {
+            wanted.push(Wanted { owner, scope: command.scope(), keys: command.keys() });
+        }
+        let mut decided = Vec::with_capacity(wanted.len());
+        for (request, loaded) in requests.iter().zip(self.load_all(&wanted).await?) {
             decided.push(match loaded {
                 Ok(mut loaded) => Ok((handle(&mut loaded, &request.command).await, loaded)),
                 Err(error) => Err(error),
             });
         }
+        Ok(decided)
+    }
+
+    /// One load and one append. A stale command's answer is [`Error::Contended`].
+    async fn attempt(&self, round: &[Pending<'_>]) -> Result<Vec<Result<Outcome>>> {
+        let requests: Vec<_> = round.iter().map(|pending| pending.request).collect();
+        let decided = self.decide(&requests).await?;
 
         let mut batch = Batch::default();
-        for (entry, (request, decided)) in requests().zip(&decided).enumerate() {
+        for (entry, (request, decided)) in requests.iter().zip(&decided).enumerate() {
             let Ok((Outcome { events, .. }, on)) = decided else { continue };
             let erases = matches!(request.command, Command::Erase { .. });
             if erases || !events.is_empty() {
@@ -118,7 +127,7 @@ impl Database {
 async fn handle(loaded: &mut Loaded, command: &Command) -> Outcome {
     let (mut avatar, sink) = (std::mem::take(&mut loaded.avatar), EventSink::default());
     let refusal = avatar.handle(command.clone(), &loaded.facts, &sink).await.err();
-    Outcome { events: sink.collect().await, refusal, avatar }
+    Outcome { events: sink.collect().await, refusal, avatar, facts: loaded.facts.clone() }
 }
 
 /// Takes the commands that share no owner and no key with an earlier one.

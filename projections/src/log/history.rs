@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 
 use super::{Metadata, decode};
 use crate::error::Result;
-use crate::sql::unpack;
 use crate::{Database, rfc3339};
 
 /// An event with its place in the log.
@@ -47,22 +46,21 @@ impl Database {
         self.sql(&sql).integer(position).integer(limit).all().await?.into_iter().map(recorded).collect()
     }
 
-    /// The owner and the last event of each of these keys that the log knows.
-    pub async fn last_events(&self, keys: &[&ObjectKey]) -> Result<Vec<(OwnerId, Event)>> {
+    /// The last event of each of these keys that the log knows, in key order.
+    pub async fn last_events(&self, keys: &[&ObjectKey]) -> Result<Vec<Recorded>> {
         if keys.is_empty() {
             return Ok(Vec::new());
         }
-        let sql = "
-            SELECT string_agg((
-                SELECT concat(position, '\x1f', aggregate_id, '\x1f', event_type, '\x1f', event_version, '\x1f', payload)
-                FROM blobtend.events WHERE object_key = wanted.value ORDER BY position + 0 DESC LIMIT 1), '\x1e')
-            FROM jsonb_array_elements_text($1::jsonb) AS wanted";
-        let packed = self.sql(sql).json(keys).packed().await?;
-        let read = |record: Result<[&str; 5]>| {
-            let [position, owner, name, version, payload] = record?;
-            Ok((owner.parse()?, decode(position.parse()?, name, version, payload)?))
-        };
-        unpack(&packed).map(read).collect()
+        let sql = "SELECT string_agg((SELECT max(position + 0) FROM blobtend.events WHERE object_key = wanted.value)::text, ',')
+                   FROM jsonb_array_elements_text($1::jsonb) AS wanted";
+        let positions = self.sql(sql).json(keys).packed().await?;
+        if positions.is_empty() {
+            return Ok(Vec::new());
+        }
+        let sql = format!(
+            "{SELECT} WHERE position IN (SELECT value::bigint FROM jsonb_array_elements_text($1::jsonb)) ORDER BY object_key"
+        );
+        self.sql(&sql).text(format!("[{positions}]")).all().await?.into_iter().map(recorded).collect()
     }
 }
 

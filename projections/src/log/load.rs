@@ -1,5 +1,7 @@
 //! Replays the events that a command needs. No projection has a say in a decision.
 
+use std::sync::LazyLock;
+
 use blobtend_domain::{Avatar, Facts, Object, ObjectKey, OwnerId, Scope, Time};
 use cqrs_es::Aggregate;
 use serde::Serialize;
@@ -35,38 +37,36 @@ struct Lookup<'a> {
     key: Option<&'a str>,
     /// Whose events need not be read again by key.
     except: &'a str,
+    /// Present if protected keys are wanted. Only what replays a whole owner can delete.
+    protection: Option<bool>,
 }
 
-macro_rules! event {
-    () => {
-        "concat(sequence, '\x1f', position, '\x1f', aggregate_id, '\x1f', event_type, '\x1f', \
-                event_version, '\x1f', payload, '\x1e')"
-    };
-}
+/// Subqueries, not joins: whatever the statistics say, each is an index lookup.
+static LOAD: LazyLock<String> = LazyLock::new(|| {
+    let [owner, from, slot, key, except] =
+        ["owner", "from", "slot", "key", "except"].map(|name| format!("(wanted.value ->> '{name}')"));
+    let event = "concat(sequence, '\x1f', position, '\x1f', aggregate_id, '\x1f', event_type, '\x1f',
+                        event_version, '\x1f', payload, '\x1e')";
+    let own = format!("FROM blobtend.events WHERE aggregate_id = {owner}");
+    format!(
+        "SELECT (wanted.value ->> 'n')::bigint, clock.now,
+            (SELECT times FROM blobtend.erasures WHERE owner = {owner}),
+            concat(
+                (SELECT string_agg({event}, '') {own}
+                 AND sequence >= coalesce({from}::bigint, (SELECT max(sequence) {own}))),
+                CASE WHEN {slot} IS NOT NULL THEN
+                    (SELECT {event} {own} AND sequence = (SELECT max(sequence) {own} AND settled_slot = {slot})) END,
+                (SELECT string_agg({event}, '') FROM blobtend.events
+                 WHERE object_key = {key} AND aggregate_id <> {except})),
+            CASE WHEN wanted.value ->> 'protection' IS NOT NULL THEN concat(
+                (SELECT concat(key, '\x1e') FROM blobtend.protected WHERE key = {key}),
+                (SELECT string_agg((SELECT key FROM blobtend.protected WHERE key = object_key), '\x1e')
+                 {own} AND event_type = 'Uploaded')) END
+        FROM blobtend.clock, jsonb_array_elements($1::jsonb) AS wanted"
+    )
+});
 
-// Subqueries, not joins: whatever the statistics say, each is an index lookup.
-const LOAD: &str = concat!(
-    "SELECT (wanted.value ->> 'n')::bigint, clock.now,
-        (SELECT times FROM blobtend.erasures WHERE owner = wanted.value ->> 'owner'),
-        concat(
-            (SELECT string_agg(",
-    event!(),
-    ", '') FROM blobtend.events
-             WHERE aggregate_id = wanted.value ->> 'owner' AND sequence >= coalesce(
-                (wanted.value ->> 'from')::bigint,
-                (SELECT max(sequence) FROM blobtend.events WHERE aggregate_id = wanted.value ->> 'owner'))),
-            (SELECT ",
-    event!(),
-    " FROM blobtend.events
-             WHERE aggregate_id = wanted.value ->> 'owner' AND sequence = (
-                SELECT max(sequence) FROM blobtend.events
-                WHERE aggregate_id = wanted.value ->> 'owner' AND settled_slot = wanted.value ->> 'slot')),
-            (SELECT string_agg(",
-    event!(),
-    ", '') FROM blobtend.events
-             WHERE object_key = wanted.value ->> 'key' AND aggregate_id <> wanted.value ->> 'except'))
-    FROM blobtend.clock, jsonb_array_elements($1::jsonb) AS wanted"
-);
+type Columns = (i64, Time, Option<i64>, Option<String>, Option<String>);
 
 /// What the statement found for one command.
 #[derive(Default, Clone)]
@@ -84,25 +84,36 @@ impl Database {
 
     /// What the log says of each key, as the key of that owner.
     pub async fn load_objects(&self, keys: &[(&OwnerId, &ObjectKey)]) -> Result<Vec<Option<Object>>> {
-        let wanted: Vec<_> = keys
-            .iter()
-            .map(|&(owner, key)| Wanted { owner, scope: Scope::Narrow(None), keys: vec![key] })
-            .collect();
-        let loaded = self.load_all(&wanted).await?;
-        keys.iter().zip(loaded).map(|((_, key), loaded)| Ok(loaded?.avatar.object(key).cloned())).collect()
+        let loaded = self.load_each(keys, Scope::Narrow(None)).await?;
+        Ok(keys.iter().zip(loaded).map(|((_, key), loaded)| loaded.avatar.object(key).cloned()).collect())
+    }
+
+    /// Replays each owner whole, with the facts about one key.
+    pub async fn load_owners(&self, keys: &[(&OwnerId, &ObjectKey)]) -> Result<Vec<Loaded>> {
+        self.load_each(keys, Scope::Whole).await
+    }
+
+    async fn load_each(&self, keys: &[(&OwnerId, &ObjectKey)], scope: Scope<'_>) -> Result<Vec<Loaded>> {
+        let wanted: Vec<_> =
+            keys.iter().map(|&(owner, key)| Wanted { owner, scope, keys: vec![key] }).collect();
+        self.load_all(&wanted).await?.into_iter().collect()
     }
 
     /// Loads many owners at one instant. An owner whose events cannot be read fails alone.
     pub(super) async fn load_all(&self, wanted: &[Wanted<'_>]) -> Result<Vec<Result<Loaded>>> {
         let lookups: Vec<_> = wanted.iter().enumerate().flat_map(|(n, wanted)| wanted.lookups(n)).collect();
-        let rows: Vec<(i64, Time, Option<i64>, Option<String>)> = self.sql(LOAD).json(lookups).all().await?;
+        let rows: Vec<Columns> = self.sql(&LOAD).json(lookups).all().await?;
         let mut found = vec![Found::default(); wanted.len()];
-        for (n, now, erasures, packed) in rows {
+        for (n, now, erasures, packed, protected) in rows {
             let found =
                 found.get_mut(n as usize).ok_or_else(|| Error::corrupt("an answer to no question"))?;
             found.facts.now = now;
             found.facts.erasures += erasures.map_or(0, i64::unsigned_abs);
             found.packed.extend(packed);
+            for record in unpack(protected.as_deref().unwrap_or_default()) {
+                let [key] = record?;
+                found.facts.protected.insert(key.parse()?);
+            }
         }
         Ok(wanted.iter().zip(found).map(|(wanted, found)| found.replay(wanted.owner)).collect())
     }
@@ -115,9 +126,10 @@ impl<'a> Wanted<'a> {
             Scope::Whole => (Some(0), None, owner),
             Scope::Narrow(slot) => (None, slot.map(|slot| slot.as_str()), ""),
         };
+        let protection = from.map(|_| true);
         let mut keys = self.keys.iter().map(|key| key.as_str());
-        let first = Lookup { n, owner: Some(owner), from, slot, key: keys.next(), except };
-        let rest = keys.map(|key| Lookup { n, key: Some(key), except, ..Lookup::default() });
+        let first = Lookup { n, owner: Some(owner), from, slot, key: keys.next(), except, protection };
+        let rest = keys.map(|key| Lookup { n, key: Some(key), except, protection, ..Lookup::default() });
         [first].into_iter().chain(rest).collect()
     }
 }

@@ -66,7 +66,9 @@ impl PersistedEventRepository for Database {
         let on = self.load(&owner, Scope::Narrow(None), &[]).await?;
         // A framework's facts are as old as the framework, and retention counts from these times.
         for event in &mut events {
-            if let Event::Uploaded { at, .. } | Event::Superseded { at, .. } = event {
+            if let Event::Uploaded { at, .. } | Event::Selected { at, .. } | Event::Superseded { at, .. } =
+                event
+            {
                 *at = on.facts.now;
             }
         }

@@ -52,6 +52,11 @@ impl Database {
         statement.flag(exclusive.is_some()).flag(exclusive == Some(true)).run().await
     }
 
+    /// An import shows that another program has been writing under the prefix.
+    pub async fn end_exclusivity(&self) -> Result<()> {
+        self.sql("UPDATE blobtend.marks SET exclusive = false WHERE exclusive").run().await
+    }
+
     /// Claims this address under a new mark, which no copy of the database can know.
     pub async fn add_claimed_mark(&self, exclusive: bool) -> Result<()> {
         let sql = "

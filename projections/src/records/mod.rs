@@ -1,6 +1,7 @@
 //! What the database keeps that does not follow from the events.
 
 pub mod marks;
+mod protected;
 pub mod queue;
 mod runs;
 pub mod settings;

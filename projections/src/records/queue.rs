@@ -82,13 +82,14 @@ impl Database {
         Ok(due)
     }
 
-    /// Those of these keys that are still queued, and whether the log has a `Deleted` for each.
+    /// Those of these keys that are still queued and not protected, and whether the log has a `Deleted` for each.
     pub async fn still_queued(&self, keys: &[&ObjectKey]) -> Result<Vec<(ObjectKey, bool)>> {
         let sql = "
             SELECT string_agg((
                 SELECT concat(key, '\x1f', (SELECT max(position + 0) FROM blobtend.events
                                             WHERE object_key = wanted.value AND event_type = 'Deleted'))
-                FROM blobtend.removals WHERE key = wanted.value AND removed_at IS NULL), '\x1e')
+                FROM blobtend.removals WHERE key = wanted.value AND removed_at IS NULL
+                AND (SELECT 1 FROM blobtend.protected WHERE protected.key = wanted.value) IS NULL), '\x1e')
             FROM jsonb_array_elements_text($1::jsonb) AS wanted";
         let packed = self.sql(sql).json(keys).packed().await?;
         let read = |record: Result<[&str; 2]>| {

@@ -1,6 +1,6 @@
 //! Settings that every process on a database shares.
 
-use blobtend_domain::Retention;
+use blobtend_domain::{LegacyTemplate, Retention};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::Database;
@@ -15,6 +15,10 @@ impl Setting for Retention {
     const NAME: &'static str = "retention";
 }
 
+impl Setting for LegacyTemplate {
+    const NAME: &'static str = "legacy_template";
+}
+
 impl Database {
     pub async fn setting<S: Setting>(&self) -> Result<Option<S>> {
         let sql = "SELECT value FROM blobtend.settings WHERE name = $1";
@@ -26,6 +30,10 @@ impl Database {
         let sql = "INSERT INTO blobtend.settings VALUES ($1, $2)
                    ON CONFLICT (name) DO UPDATE SET value = excluded.value";
         self.sql(sql).text(S::NAME).json(value).run().await
+    }
+
+    pub async fn unset<S: Setting>(&self) -> Result<()> {
+        self.sql("DELETE FROM blobtend.settings WHERE name = $1").text(S::NAME).run().await
     }
 
     /// Stores a value unless there is one, and returns the one that stands.

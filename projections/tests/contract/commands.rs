@@ -50,11 +50,11 @@ pub fn select(id: &str, name: &str) -> Request {
 }
 
 pub fn clear(id: &str) -> Request {
-    request(id, Command::Clear { slot: Slot::default(), expected: Expected::Any })
+    request(id, Command::Clear { slot: Slot::default(), expected: Expected::Any, legacy: None })
 }
 
 pub fn erase(id: &str) -> Request {
-    request(id, Command::Erase { run: None })
+    request(id, Command::Erase { run: None, legacy: None })
 }
 
 /// With no window to wait for.

@@ -83,8 +83,8 @@ async fn the_log_still_knows_a_deleted_key(site: Site) {
     let asked = [&key("a/1"), &key("unknown"), &key("b/1")];
     assert_eq!(keys(&database.known_among(&asked).await.unwrap()), ["b/1"]);
     let last = database.last_events(&asked).await.unwrap();
-    assert!(matches!(last[..], [(_, Event::Deleted { .. }), (_, Event::Selected { .. })]), "{last:?}");
-    assert_eq!([&last[0].0, &last[1].0], [&owner("ann"), &owner("bob")]);
+    let last: Vec<_> = last.iter().map(|last| (last.owner.as_str(), last.event.name())).collect();
+    assert_eq!(last, [("ann", "Deleted"), ("bob", "Selected")]);
 }
 
 async fn projections_that_disagree_are_found(site: Site) {

@@ -76,8 +76,9 @@ impl Directory {
         Ok(None)
     }
 
-    /// A path and its parents, up to but not including the prefix's folder.
+    /// A path and its parents, up to but not including the prefix's folder, or else the root.
     fn below_top<'a>(&self, path: &'a Path) -> impl Iterator<Item = &'a Path> {
-        path.ancestors().take_while(|step| step.starts_with(&self.top) && *step != self.top)
+        let top = if path.starts_with(&self.top) { &self.top } else { &self.root };
+        path.ancestors().take_while(move |step| step.starts_with(top) && step != top)
     }
 }

@@ -4,10 +4,13 @@ mod guess;
 mod ranges;
 mod whole;
 
+use blobtend_domain::Prefix;
+use futures::TryStreamExt;
 use futures::stream::BoxStream;
 
+use crate::backend::Pages;
 use crate::error::Result;
-use crate::{Listed, Store};
+use crate::{Error, Listed, Sorted, Spool, Store};
 
 /// Everything that the store holds in `(after, up_to]`, in byte order.
 ///
@@ -53,7 +56,7 @@ impl Store {
     ///
     /// The first page is fetched while the landmarks are found.
     pub fn scan_ranges(&self, landmarks: impl Future<Output = Landmarks> + Send + 'static) -> Spans {
-        ranges::scan(self.clone(), landmarks)
+        ranges::scan(self.clone(), self.prefix(), landmarks)
     }
 
     /// Lists in one stream, trusting nothing about its order. `on_page` hears each page's length.
@@ -61,9 +64,33 @@ impl Store {
         whole::scan(self, on_page).await
     }
 
+    /// Everything in a folder, in byte order, by the fastest way that the store allows.
+    pub async fn sorted_listing(&self, folder: &Prefix, on_page: impl Fn(usize)) -> Result<Sorted<Listed>> {
+        if self.lists_ranges() {
+            let spans = ranges::scan(self.clone(), folder, async { Landmarks::default() });
+            match sort(Box::pin(spans.map_ok(|span| span.listed)), &on_page).await {
+                Err(Error::Disordered) => {}
+                sorted => return sorted,
+            }
+        }
+        sort(self.list(folder.as_str()), on_page).await
+    }
+
     /// Bounds that enclose every key under the prefix, as `(after, up_to]`.
     pub fn bounds(&self) -> (String, String) {
-        let prefix = self.prefix().as_str();
-        (prefix.to_owned(), format!("{prefix}{}", char::MAX))
+        bounds(self.prefix())
     }
+}
+
+fn bounds(folder: &Prefix) -> (String, String) {
+    (folder.as_str().to_owned(), format!("{}{}", folder.as_str(), char::MAX))
+}
+
+async fn sort(mut pages: Pages, on_page: impl Fn(usize)) -> Result<Sorted<Listed>> {
+    let mut spool = Spool::default();
+    while let Some(page) = pages.try_next().await? {
+        on_page(page.len());
+        page.into_iter().try_for_each(|entry| spool.push(entry))?;
+    }
+    spool.into_sorted()
 }

@@ -6,11 +6,12 @@
 
 use std::time::{Duration, Instant};
 
+use blobtend_domain::Prefix;
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt};
 use tokio::task::JoinSet;
 
-use super::{Landmarks, Span, Spans, guess};
+use super::{Landmarks, Span, Spans, bounds, guess};
 use crate::backend::Pages;
 use crate::error::Result;
 use crate::{Error, Listed, Store};
@@ -43,6 +44,7 @@ struct Fetched {
 
 struct Scan {
     store: Store,
+    folder: String,
     coming_landmarks: Option<BoxFuture<'static, Landmarks>>,
     landmarks: Landmarks,
     landmarks_left: usize,
@@ -52,11 +54,16 @@ struct Scan {
     gain: f64,
 }
 
-pub(super) fn scan(store: Store, landmarks: impl Future<Output = Landmarks> + Send + 'static) -> Spans {
-    let (after, up_to) = store.bounds();
+pub(super) fn scan(
+    store: Store,
+    folder: &Prefix,
+    landmarks: impl Future<Output = Landmarks> + Send + 'static,
+) -> Spans {
+    let (after, up_to) = bounds(folder);
     let everything = Range { pages: store.list(&after), after, up_to, has_offset: false, unexplained: 0 };
     let mut scan = Scan {
         store,
+        folder: folder.as_str().to_owned(),
         coming_landmarks: Some(landmarks.boxed()),
         landmarks: Landmarks::default(),
         landmarks_left: 0,
@@ -86,7 +93,7 @@ impl Scan {
             range.unexplained = if passed > 0 { 0 } else { range.unexplained + span.listed.len() as u64 };
             self.observe(latency, company);
             let cuts = self.cuts(&range, &span.listed);
-            let pieces = range.cut_at(cuts, &self.store);
+            let pieces = range.cut_at(cuts, |after| self.store.list_after(&self.folder, Some(after)));
             self.fetch(pieces);
         }
         Ok(Some(span))
@@ -119,7 +126,7 @@ impl Scan {
         if range.unexplained >= self.landmarks.spacing + 2 * page.len() as u64 {
             // The store holds far more here than was expected.
             let next = ahead.first().filter(|next| **next < range.up_to);
-            let mut cuts = guess::cuts(page, self.store.prefix().as_str(), next.unwrap_or(&range.up_to));
+            let mut cuts = guess::cuts(page, &self.folder, next.unwrap_or(&range.up_to));
             cuts.extend(next.cloned());
             return evenly(&cuts, room.min(cuts.len()));
         }
@@ -153,7 +160,7 @@ impl Range {
         Ok((Span { after, up_to, listed }, goes_on))
     }
 
-    fn cut_at(mut self, mut cuts: Vec<String>, store: &Store) -> Vec<Self> {
+    fn cut_at(mut self, mut cuts: Vec<String>, list_after: impl Fn(&str) -> Pages) -> Vec<Self> {
         // The pieces cover the range exactly once, whatever the cuts are.
         cuts.retain(|cut| self.after < *cut && *cut < self.up_to);
         cuts.sort();
@@ -161,7 +168,7 @@ impl Range {
         let mut pieces = Vec::new();
         for after in cuts.into_iter().rev() {
             let up_to = std::mem::replace(&mut self.up_to, after.clone());
-            let pages = store.list_after(store.prefix().as_str(), Some(&after));
+            let pages = list_after(&after);
             pieces.push(Self { pages, after, up_to, has_offset: true, unexplained: self.unexplained });
         }
         pieces.push(self);

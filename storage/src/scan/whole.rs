@@ -1,20 +1,16 @@
 //! One listing in any order, sorted here.
 
-use futures::{StreamExt, TryStreamExt};
+use futures::StreamExt;
 
-use super::{Span, Spans};
+use super::{Span, Spans, sort};
 use crate::error::Result;
-use crate::{Listed, Sorted, Spool, Store};
+use crate::{Listed, Sorted, Store};
 
 const SPAN: usize = 2_000;
 
 pub(super) async fn scan(store: &Store, on_page: impl Fn(usize)) -> Result<Spans> {
-    let (mut pages, mut spool) = (store.list(store.prefix().as_str()), Spool::default());
-    while let Some(page) = pages.try_next().await? {
-        on_page(page.len());
-        page.into_iter().try_for_each(|entry| spool.push(entry))?;
-    }
-    let (mut sorted, (start, end)) = (spool.into_sorted()?, store.bounds());
+    let mut sorted = sort(store.list(store.prefix().as_str()), on_page).await?;
+    let (start, end) = store.bounds();
     let mut after = Some(start);
     let spans = std::iter::from_fn(move || {
         let span = next_span(&mut sorted, after.take()?, &end);
@@ -29,9 +25,7 @@ fn next_span(sorted: &mut Sorted<Listed>, after: String, end: &str) -> Result<Sp
     // A listing without an order can repeat an entry.
     listed.dedup_by(|a, b| a.name == b.name);
     let last = listed.last().map(|entry| entry.name.clone());
-    while sorted.peek().is_some_and(|next| Some(&next.name) == last.as_ref()) {
-        sorted.next().transpose()?;
-    }
+    while sorted.next_if(|next| Some(&next.name) == last.as_ref())?.is_some() {}
     let up_to = last.filter(|_| sorted.peek().is_some()).unwrap_or_else(|| end.to_owned());
     Ok(Span { after, up_to, listed })
 }

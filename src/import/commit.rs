@@ -1,0 +1,241 @@
+//! Has each owner's aggregate admit its rows. Every batch commits on its own, and a row that is
+//! already in changes nothing, so an import that was cut off can simply be run again.
+
+use std::collections::BTreeSet;
+
+use blobtend_domain::{Admission, Check, Command, Event, ImportRow, ObjectKey, Time, Verification};
+use blobtend_projections::{Database, Metadata, Outcome, Request};
+use blobtend_reconciler::{Control, LastImport, Phase, spawn};
+use blobtend_storage::{Sorted, Spool};
+use futures::StreamExt;
+
+use super::matching::{Entry, Image, Object, Table};
+use super::{Imported, RefusedRow};
+use crate::{Blobtend, Result};
+
+/// Rows in one commit. An owner's rows stay together up to the larger bound.
+const BATCH: usize = 1_000;
+const ONE_OWNERS_BATCH: usize = 25_000;
+/// Others load and decide while one commits.
+const BATCHES_AT_ONCE: usize = 3;
+
+#[derive(Clone)]
+struct Importer {
+    database: Database,
+    metadata: Metadata,
+    is_dry: bool,
+}
+
+/// What became of a row.
+enum Fate {
+    Imported,
+    Cleared,
+    Unchanged,
+    Empty,
+    Outdated,
+    /// With the keys that it may mean.
+    Refused(RefusedRow, Vec<ObjectKey>),
+}
+
+/// `began` is `None` for a dry run.
+pub(super) async fn commit(
+    blobtend: &Blobtend,
+    table: Table,
+    began: Option<Time>,
+    control: &Control,
+) -> Result<Imported> {
+    let Table { entries, faulty, to_protect, rows, named, found } = table;
+    let (database, is_dry) = (blobtend.database(), began.is_none());
+    let importer =
+        Importer { database: database.clone(), metadata: Metadata::new(blobtend.actor.clone()), is_dry };
+    let mut imported = Imported { dry_run: is_dry, rows, refusals: faulty, ..Imported::default() };
+
+    // What makes cleanup more careful goes first, in case this is cut off.
+    let mut protected = Spool::default();
+    if !is_dry {
+        database.end_exclusivity().await?;
+    }
+    let mut to_protect = to_protect.into_sorted()?;
+    while to_protect.peek().is_some() {
+        let keys = to_protect.next_batch(BATCH)?;
+        importer.protect(&keys).await?;
+        keys.into_iter().try_for_each(|key| protected.push(key))?;
+    }
+
+    control.begin(Phase::Importing);
+    let mut entries = entries.into_sorted()?;
+    let batches = std::iter::from_fn(|| entries.peek().is_some().then(|| next_batch(&mut entries)));
+    let start = |batch: Result<_>| async {
+        control.check()?;
+        Ok::<_, crate::Error>(spawn(importer.clone().import(batch?)).await?)
+    };
+    let mut fates = futures::stream::iter(batches).map(start).buffered(BATCHES_AT_ONCE).boxed();
+    while let Some(fates) = fates.next().await {
+        let fates = fates?;
+        control.advance(fates.len());
+        fates.into_iter().try_for_each(|fate| imported.count(fate, &mut protected))?;
+    }
+
+    // An import that matched nothing says nothing about which keys are unused.
+    if let Some(began) = began.filter(|_| found > 0) {
+        database.set(&LastImport(began)).await?;
+    }
+    let matched_nothing = found == 0 && imported.outdated == 0 && (named > 0 || imported.cleared == 0);
+    imported.conclude(protected.into_sorted()?, matched_nothing.then(|| blobtend.place().to_string()))
+}
+
+fn next_batch(entries: &mut Sorted<Entry>) -> Result<Vec<Entry>> {
+    let mut batch = entries.next_groups(BATCH, ONE_OWNERS_BATCH, |last, next| last.owner == next.owner)?;
+    // Rows for one slot must be seen together.
+    while let Some(entry) =
+        entries.next_if(|next| batch.last().is_some_and(|last| is_same_slot(last, next)))?
+    {
+        batch.push(entry);
+    }
+    Ok(batch)
+}
+
+fn is_same_slot(a: &Entry, b: &Entry) -> bool {
+    a.owner == b.owner && a.slot == b.slot
+}
+
+impl Importer {
+    async fn import(self, batch: Vec<Entry>) -> Result<Vec<Fate>, blobtend_reconciler::Error> {
+        let mut fates = Vec::new();
+        let entries: Vec<_> =
+            batch.chunk_by(is_same_slot).filter_map(|rows| settle_repeats(rows, &mut fates)).collect();
+        let owners = || entries.chunk_by(|a, b| a.owner == b.owner);
+        let request = |entries: &[&Entry]| {
+            let command = Command::Import { rows: entries.iter().map(|entry| entry.row()).collect() };
+            Some(Request { owner: entries.first()?.owner.clone(), command, metadata: self.metadata.clone() })
+        };
+        let requests: Vec<_> = owners().filter_map(request).collect();
+        let outcomes = if self.is_dry {
+            self.database.rehearse(&requests).await?
+        } else {
+            self.database.execute(&requests).await.into_iter().collect::<Result<_, _>>()?
+        };
+        for (entries, outcome) in owners().zip(outcomes) {
+            let moved: BTreeSet<_> = outcome.events.iter().filter_map(Event::settled_slot).collect();
+            fates.extend(entries.iter().map(|entry| entry.fate(moved.contains(&entry.slot), &outcome)));
+        }
+        let keys = fates
+            .iter()
+            .flat_map(|fate| if let Fate::Refused(_, keys) = fate { keys.clone() } else { Vec::new() });
+        self.protect(&keys.collect::<Vec<_>>()).await?;
+        Ok(fates)
+    }
+
+    async fn protect(&self, keys: &[ObjectKey]) -> Result<(), blobtend_projections::Error> {
+        if self.is_dry { Ok(()) } else { self.database.protect(keys).await }
+    }
+}
+
+/// Of several rows for one slot, the first stands if all agree. Otherwise none does.
+fn settle_repeats<'a>(rows: &'a [Entry], fates: &mut Vec<Fate>) -> Option<&'a Entry> {
+    let (first, rest) = rows.split_first()?;
+    match rest.iter().find(|row| row.image != first.image) {
+        None => {
+            let repeat = |row: &Entry| match &row.image {
+                Image::Unusable { reason, .. } => row.refused(reason),
+                _ => Fate::Unchanged,
+            };
+            fates.extend(rest.iter().map(repeat));
+            Some(first)
+        }
+        Some(other) => {
+            let reason = format!(
+                "lines {} and {} give this slot different images; both are protected",
+                first.line, other.line
+            );
+            fates.extend(rows.iter().map(|row| row.refused(&reason)));
+            None
+        }
+    }
+}
+
+impl Entry {
+    fn row(&self) -> ImportRow {
+        let (key, object) = match self.image.clone() {
+            Image::None => (None, None),
+            Image::Found(Object { key, size, etag }) => (
+                Some(key.clone()),
+                Some(Verification { key, size, etag, check: Check::Listing, content: None }),
+            ),
+            // With no key at all, the row would read as "no image". Any key will do that no slot has.
+            Image::Unusable { keys, .. } => (keys.into_iter().next().or_else(|| "?".parse().ok()), None),
+        };
+        ImportRow { slot: self.slot.clone(), key, object }
+    }
+
+    fn fate(&self, has_moved: bool, after: &Outcome) -> Fate {
+        match (&self.image, has_moved) {
+            (Image::None, true) => return Fate::Cleared,
+            (_, true) => return Fate::Imported,
+            _ => {}
+        }
+        match (after.avatar.admit(&self.row(), &after.facts), &self.image) {
+            (Admission::Outdated, _) => Fate::Outdated,
+            (Admission::Unchanged, Image::Unusable { reason, .. }) if reason == super::matching::SHARED => {
+                Fate::Unchanged
+            }
+            (_, Image::Unusable { reason, .. }) => self.refused(reason),
+            (Admission::Refused(refusal), _) => self.refused(&format!("{refusal}; the file is protected")),
+            (_, Image::None) => Fate::Empty,
+            (_, Image::Found(_)) => Fate::Unchanged,
+        }
+    }
+
+    fn refused(&self, reason: &str) -> Fate {
+        let (value, keys) = match self.image.clone() {
+            Image::None => (String::new(), Vec::new()),
+            Image::Found(object) => (object.key.to_string(), vec![object.key]),
+            Image::Unusable { value, keys, .. } => (value, keys),
+        };
+        Fate::Refused(
+            RefusedRow { line: self.line, owner: self.owner.to_string(), value, reason: reason.to_owned() },
+            keys,
+        )
+    }
+}
+
+impl Imported {
+    fn count(&mut self, fate: Fate, protected: &mut Spool<ObjectKey>) -> Result<()> {
+        match fate {
+            Fate::Imported => self.imported += 1,
+            Fate::Cleared => self.cleared += 1,
+            Fate::Unchanged => self.unchanged += 1,
+            Fate::Empty => self.empty += 1,
+            Fate::Outdated => self.outdated += 1,
+            Fate::Refused(row, keys) => {
+                self.refusals.push(row)?;
+                keys.into_iter().try_for_each(|key| protected.push(key))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn conclude(
+        mut self,
+        mut protected: Sorted<ObjectKey>,
+        matched_nothing_in: Option<String>,
+    ) -> Result<Self> {
+        while let Some(key) = protected.next().transpose()? {
+            self.protected += u64::from(protected.peek() != Some(&key));
+        }
+        self.refused =
+            self.rows - (self.imported + self.cleared + self.unchanged + self.empty + self.outdated);
+        if let Some(place) = matched_nothing_in {
+            self.needs.push(format!(
+                "no row matches an object in {place}; check the store, the prefix and the key column"
+            ));
+        }
+        if self.refused > 0 {
+            self.needs.push(format!(
+                "{} of {} rows were refused; correct them and import again",
+                self.refused, self.rows
+            ));
+        }
+        Ok(self)
+    }
+}

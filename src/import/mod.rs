@@ -1,0 +1,108 @@
+//! Reads an application's pointer table, and records those keys where they lie.
+//!
+//! 1. `table` reads the rows, however they were exported.
+//! 2. `reference` says which keys a row's value could mean.
+//! 3. `matching` settles that against one listing, and finds rows that contradict each other.
+//! 4. `commit` has each owner's aggregate admit its rows, and protects what it must.
+//!
+//! Each step sorts on disk, so memory does not grow with the table. Nothing is committed until the
+//! whole file has been read.
+
+mod commit;
+mod matching;
+mod reference;
+mod table;
+
+use std::io::Read;
+
+use blobtend_reconciler::Control;
+use blobtend_storage::{Sorted, Spool};
+use serde::{Deserialize, Serialize};
+
+pub use table::{Columns, TableError};
+
+use crate::open::find;
+use crate::{Blobtend, Result, Settings};
+
+#[derive(Debug, Clone, Default)]
+pub struct ImportOptions {
+    pub columns: Columns,
+    /// Values leave out the prefix, as many frameworks' file fields do.
+    pub relative: bool,
+    /// Say what would happen, and change nothing.
+    pub dry_run: bool,
+}
+
+/// What became of a table. Each row counts once.
+#[derive(Debug, Default, Serialize)]
+pub struct Imported {
+    pub dry_run: bool,
+    pub rows: u64,
+    /// Slots that now point at the row's key.
+    pub imported: u64,
+    /// Slots that an earlier import set, and for which the table now has no image.
+    pub cleared: u64,
+    /// Rows that say what the slot already says, or repeat another row.
+    pub unchanged: u64,
+    /// Rows without an image, for a slot without one.
+    pub empty: u64,
+    /// Rows that a command has overtaken since they were imported.
+    pub outdated: u64,
+    pub refused: u64,
+    /// Keys that nothing will delete, because they are shared or a refused row may mean them.
+    pub protected: u64,
+    /// What a person should do. Empty if the import is a plain success.
+    pub needs: Vec<String>,
+    #[serde(skip)]
+    refusals: Spool<RefusedRow>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct RefusedRow {
+    /// Where the row starts in the file, from 1.
+    pub line: u64,
+    pub owner: String,
+    /// A URL's query is left out, as it may hold a signature.
+    pub value: String,
+    pub reason: String,
+}
+
+impl Imported {
+    /// Every refused row, in the file's order. They can be taken once.
+    pub fn take_refusals(&mut self) -> Result<Sorted<RefusedRow>> {
+        Ok(std::mem::take(&mut self.refusals).into_sorted()?)
+    }
+}
+
+impl Blobtend {
+    /// Imports a table. It only lists the store, so it needs no claim and no right to write there.
+    ///
+    /// It takes settings and not a handle, because a database that does not exist yet is created
+    /// only once the table has matched something: a wrong prefix must not become its home.
+    pub async fn import(
+        settings: Settings,
+        table: impl Read + Send + 'static,
+        options: ImportOptions,
+        control: &Control,
+    ) -> Result<Imported> {
+        let exists = find(&settings).await?.is_some();
+        let mut blobtend = if exists {
+            Self::open_existing(settings.clone()).await?
+        } else {
+            Self::scratch(settings.clone()).await?
+        };
+        let work = async {
+            let began = blobtend.database().now().await?;
+            let table = matching::match_table(blobtend.store().await?, table, &options, control).await?;
+            let is_for_real = !options.dry_run && (exists || table.found > 0);
+            if is_for_real && !exists {
+                blobtend.close().await;
+                blobtend = Self::open(settings).await?;
+            }
+            commit::commit(&blobtend, table, is_for_real.then_some(began), control).await
+        };
+        let imported = control.supervise(work).await;
+        blobtend.close().await;
+        imported
+    }
+}

@@ -1,0 +1,76 @@
+//! JSON Lines, and an array with one object on each line or all on one.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+
+use serde_json::value::RawValue;
+
+use super::cells::{is_decoration, is_named};
+use super::lines::{NO_SEPARATOR, Records};
+use super::{Columns, Row};
+use crate::Result;
+
+type Object<'a> = BTreeMap<String, &'a RawValue>;
+
+pub(super) fn starts_rows(line: &str) -> bool {
+    objects(line).is_ok_and(|objects| !objects.is_empty())
+}
+
+pub(super) fn read(
+    text: impl Read,
+    columns: &Columns,
+    each: &mut impl FnMut(Row) -> Result<()>,
+) -> Result<()> {
+    let (mut lines, mut has_begun) = (Records::new(text, NO_SEPARATOR), false);
+    while let Some((line, record)) = lines.next()? {
+        let text = record.as_slice();
+        match objects(text) {
+            Ok(objects) => {
+                has_begun |= !objects.is_empty();
+                objects.iter().try_for_each(|object| each(row(line, object, columns)))?;
+            }
+            // A shell prints the column's name above its rows.
+            Err(_) if is_decoration(text) || !has_begun && !text.contains('{') => {}
+            Err(_) => each(Row::malformed(line, "it is not a JSON object".into(), text.split('"')))?,
+        }
+    }
+    Ok(())
+}
+
+fn objects(line: &str) -> serde_json::Result<Vec<Object<'_>>> {
+    let line = line.trim();
+    if line.starts_with('[') && line.ends_with(']') {
+        return serde_json::from_str(line);
+    }
+    match line.trim_start_matches('[').trim_end_matches([',', ']']) {
+        "" => Ok(Vec::new()),
+        object => Ok(vec![serde_json::from_str(object)?]),
+    }
+}
+
+fn row(line: u64, object: &Object<'_>, columns: &Columns) -> Row {
+    let field = |name: &str| {
+        object.iter().find(|(field, _)| is_named(field, name)).and_then(|(_, value)| text(value))
+    };
+    // An absent key is not taken for no image: a misspelt name would clear every pointer.
+    let required =
+        |name: &str| field(name).ok_or_else(|| format!("it has no text, number or null named `{name}`"));
+    let read = || {
+        let slot = columns.slot.as_deref().map_or_else(|| Ok(field("slot").unwrap_or_default()), required)?;
+        Ok(Row::new(line, &required(&columns.owner)?, &slot, &required(&columns.key)?))
+    };
+    read().unwrap_or_else(|reason| {
+        let fragments: Vec<_> = object.values().filter_map(|value| text(value)).collect();
+        Row::malformed(line, reason, fragments.iter().map(String::as_str))
+    })
+}
+
+/// A number keeps its digits, however many there are.
+fn text(value: &RawValue) -> Option<String> {
+    match value.get() {
+        number if number.starts_with(|first: char| first.is_ascii_digit() || first == '-') => {
+            Some(number.to_owned())
+        }
+        json => serde_json::from_str::<Option<String>>(json).ok().map(Option::unwrap_or_default),
+    }
+}

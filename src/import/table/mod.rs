@@ -1,0 +1,104 @@
+//! Reads a pointer table as `psql`, `mysql`, `sqlite3` and spreadsheets export it.
+
+mod cells;
+mod delimited;
+mod json;
+mod lines;
+
+use std::io::{self, Cursor, Read};
+
+use blobtend_domain::{OwnerId, Slot};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use delimited::Layout;
+
+/// The header, or the first JSON object, must be within this many bytes of the start.
+const HEAD: u64 = 64 << 10;
+
+/// The columns to read: each a name, or a number from 1 for a file without a header.
+#[derive(Debug, Clone)]
+pub struct Columns {
+    pub owner: String,
+    pub key: String,
+    /// `None` reads a column named `slot` if there is one.
+    pub slot: Option<String>,
+}
+
+/// Why a whole file cannot be imported. Nothing has changed.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum TableError {
+    #[error("cannot read the table: {0}")]
+    Unreadable(String),
+    #[error("the table has no rows")]
+    Empty,
+    #[error(
+        "the table has no header with the columns `{owner}` and `{key}`; name them with --owner-column and \
+         --key-column, or give their numbers if there is no header"
+    )]
+    NoHeader { owner: String, key: String },
+    #[error("the table's header has {count} columns named `{name}`, and needs exactly one")]
+    Column { name: String, count: usize },
+    #[error("line {0} of the table is not UTF-8; export or save it as UTF-8")]
+    NotUtf8(u64),
+    #[error(
+        "line {0} of the table opens a quote that is not closed, so the rows after it cannot be told apart"
+    )]
+    OpenQuote(u64),
+}
+
+/// One row, checked as far as it can be on its own.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) struct Row {
+    pub line: u64,
+    pub target: Result<(OwnerId, Slot), Fault>,
+    /// `None` means no image.
+    pub value: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) struct Fault {
+    pub owner: String,
+    pub reason: String,
+    /// Whatever in a malformed row could be its key.
+    pub fragments: Vec<String>,
+}
+
+impl Default for Columns {
+    fn default() -> Self {
+        Self { owner: "owner".into(), key: "key".into(), slot: None }
+    }
+}
+
+pub(super) fn read(
+    input: impl Read,
+    columns: &Columns,
+    each: &mut impl FnMut(Row) -> Result<()>,
+) -> Result<()> {
+    let mut text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
+    let mut head = Vec::new();
+    text.by_ref().take(HEAD).read_to_end(&mut head).map_err(TableError::from)?;
+    let start = String::from_utf8_lossy(&head).into_owned();
+    let text = Cursor::new(head).chain(text);
+
+    let lines = || start.split(['\n', '\r']).filter(|line| !line.trim().is_empty());
+    if lines().next().is_none() {
+        return Err(TableError::Empty.into());
+    }
+    for line in lines() {
+        if json::starts_rows(line) {
+            return json::read(text, columns, each);
+        }
+        if let Some(layout) = Layout::of(line, columns)? {
+            return layout.read(text, each);
+        }
+    }
+    Err(TableError::NoHeader { owner: columns.owner.clone(), key: columns.key.clone() }.into())
+}
+
+impl From<io::Error> for TableError {
+    fn from(why: io::Error) -> Self {
+        Self::Unreadable(why.to_string())
+    }
+}

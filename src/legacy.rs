@@ -1,0 +1,179 @@
+//! From one overwritten key for each owner to unique keys, with no flag day.
+
+use blobtend_domain::{
+    LegacyTemplate, ObjectKey, OwnerId, Refusal, Retirement, Revision, Scope, Slot, Verification,
+};
+use blobtend_images::MAX_BYTES;
+use blobtend_reconciler::{Control, LegacyObject, LegacySlots, Phase, RetireOptions, Run};
+use futures::{StreamExt, TryStreamExt};
+use serde::Serialize;
+
+use crate::{Blobtend, Error, ErrorKind, Result, SlotHandle};
+
+/// Each holds an image in memory.
+const COPIES_AT_ONCE: usize = 16;
+const MAX_FAILURES_LISTED: usize = 1_000;
+
+/// What a template finds in the store.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct LegacyCount {
+    pub template: LegacyTemplate,
+    /// Objects that fit it.
+    pub found: u64,
+    /// Slots that fall back to one of them.
+    pub legacy_slots: u64,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub struct Backfilled {
+    pub copied: u64,
+    /// Set by a live writer in the meantime, or no longer in the store.
+    pub overtaken: u64,
+    /// Not acceptable as an upload. Reads still fall back to these.
+    pub failed: u64,
+    /// Slots that still fall back, including those that failed.
+    pub remaining: u64,
+    /// The first 1,000.
+    pub failures: Vec<BackfillFailure>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct BackfillFailure {
+    pub key: ObjectKey,
+    pub reason: String,
+}
+
+enum Copy {
+    Done,
+    Overtaken,
+    Failed(BackfillFailure),
+}
+
+impl Blobtend {
+    /// Makes reads of a default slot that has never been set fall back to the template's key.
+    pub async fn set_legacy(&self, template: LegacyTemplate, control: &Control) -> Result<LegacyCount> {
+        let (found, serving) = self.reconciler().await?.count_legacy(&template, control).await?;
+        self.database().set(&template).await?;
+        self.database().set(&serving).await?;
+        Ok(LegacyCount { template, found, legacy_slots: serving.0 })
+    }
+
+    /// Ends the fallback. It deletes nothing.
+    pub async fn unset_legacy(&self) -> Result<()> {
+        self.database().unset::<LegacyTemplate>().await?;
+        Ok(self.database().unset::<LegacySlots>().await?)
+    }
+
+    /// Copies up to `limit` legacy objects to new keys, as uploads that expect revision 0. So it
+    /// deletes nothing, loses to any live writer, and carries on where an earlier run stopped.
+    pub async fn backfill(&self, limit: u64, control: &Control) -> Result<Backfilled> {
+        control.supervise(self.copy_legacy(limit, control)).await
+    }
+
+    /// Deletes and removes legacy objects, a full window after their pointers moved.
+    pub async fn retire(&self, options: RetireOptions, control: &Control) -> Result<Run> {
+        Ok(self.reconciler().await?.retire(&self.legacy_template().await?, options, control).await?)
+    }
+
+    async fn legacy_template(&self) -> Result<LegacyTemplate> {
+        self.database().setting().await?.ok_or(Error::NoLegacyTemplate)
+    }
+
+    async fn copy_legacy(&self, limit: u64, control: &Control) -> Result<Backfilled> {
+        let (template, reconciler) = (self.legacy_template().await?, self.reconciler().await?);
+        let (mut census, mut done) = (reconciler.census(&template, control).await?, Backfilled::default());
+        control.begin(Phase::Copying);
+        while let Some(mut objects) = census.next_batch().await? {
+            objects.retain(|object| object.state == Retirement::Serving);
+            done.remaining += objects.len() as u64;
+            // Failures do not use up the limit, or enough of them would stop every later run.
+            while done.copied < limit && !objects.is_empty() {
+                let next: Vec<_> =
+                    objects.drain(..objects.len().min((limit - done.copied) as usize)).collect();
+                let mut copies = futures::stream::iter(next)
+                    .map(|object| self.copy(object, control))
+                    .buffer_unordered(COPIES_AT_ONCE);
+                while let Some(copy) = copies.try_next().await? {
+                    control.advance(1);
+                    done.count(copy);
+                }
+            }
+        }
+        self.database().set(&LegacySlots(done.remaining)).await?;
+        Ok(done)
+    }
+
+    async fn copy(
+        &self,
+        LegacyObject { owner, key, listed, .. }: LegacyObject,
+        control: &Control,
+    ) -> Result<Copy> {
+        control.check()?;
+        if listed.size > MAX_BYTES as u64 {
+            return Ok(Copy::Failed(BackfillFailure {
+                key,
+                reason: format!("it is larger than {MAX_BYTES} bytes"),
+            }));
+        }
+        match self.copy_one(&owner, &key).await {
+            Ok(true) => Ok(Copy::Done),
+            Ok(false) => Ok(Copy::Overtaken),
+            Err(error) if error.kind() == ErrorKind::Conflict => Ok(Copy::Overtaken),
+            Err(error @ (Error::Image(_) | Error::Invalid(_) | Error::Refused(_))) => {
+                Ok(Copy::Failed(BackfillFailure { key, reason: error.to_string() }))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn copy_one(&self, owner: &OwnerId, key: &ObjectKey) -> Result<bool> {
+        let (slot, store) = (self.avatar(owner).if_revision(Revision(0)), self.store().await?);
+        // Begun first, so that an erase is noticed whether it comes before the next look or after.
+        let upload = slot.begin_upload().await?;
+        if !slot.falls_back_to(key).await? {
+            return Ok(false);
+        }
+        let Some((bytes, read)) = store.read(key).await? else { return Ok(false) };
+        let stored = upload.store(bytes).await?;
+        // The old application may still be writing, and its newer image must not be hidden.
+        if store.head(key).await?.is_none_or(|now| now.etag != read.etag) {
+            return Err(Refusal::Changed(key.clone()).into());
+        }
+        stored.commit().await.map(|_| true)
+    }
+}
+
+impl Backfilled {
+    fn count(&mut self, copy: Copy) {
+        match copy {
+            Copy::Done => (self.copied, self.remaining) = (self.copied + 1, self.remaining - 1),
+            Copy::Overtaken => (self.overtaken, self.remaining) = (self.overtaken + 1, self.remaining - 1),
+            Copy::Failed(failure) => {
+                self.failed += 1;
+                self.failures.extend((self.failures.len() < MAX_FAILURES_LISTED).then_some(failure));
+            }
+        }
+    }
+}
+
+impl SlotHandle {
+    /// The legacy object that this slot falls back to, if it is at this revision.
+    pub(crate) async fn fallback(&self, revision: Revision) -> Result<Option<Verification>> {
+        if revision != Revision(0) || self.slot != Slot::default() {
+            return Ok(None);
+        }
+        let template: Option<LegacyTemplate> = self.blobtend.database().setting().await?;
+        match template.and_then(|template| template.key_of(&self.owner)) {
+            Some(key) if self.falls_back_to(&key).await? => {
+                Ok(self.blobtend.reconciler().await?.legacy_object(&self.owner).await?)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    async fn falls_back_to(&self, key: &ObjectKey) -> Result<bool> {
+        let loaded =
+            self.blobtend.database().load(&self.owner, Scope::Narrow(Some(&self.slot)), &[key]).await?;
+        Ok(loaded.avatar.falls_back_to(key, &loaded.facts))
+    }
+}
