@@ -6,6 +6,7 @@ use tokio::sync::OnceCell;
 
 use crate::error::Result;
 use crate::location::host_and_port;
+use crate::migrate::{SQLITE_NOT_A_DATABASE, has_code};
 use crate::{DatabaseLocation, Error, connect};
 
 /// A handle to the log, the projections and the records. Clones share one pool.
@@ -106,6 +107,9 @@ impl Database {
 }
 
 fn cannot_open(location: &DatabaseLocation, error: sqlx::Error) -> Error {
+    if has_code(&error, SQLITE_NOT_A_DATABASE) {
+        return Error::NotOurs(location.to_string());
+    }
     let why = match error {
         sqlx::Error::PoolTimedOut => "it accepted no connection in time".to_owned(),
         sqlx::Error::Io(error) => error.to_string(),

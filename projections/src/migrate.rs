@@ -13,7 +13,7 @@ use crate::{Database, Error};
 /// "blob": SQLite's `application_id`, and the key of PostgreSQL's advisory lock.
 const OUR_NUMBER: i64 = 0x626c_6f62;
 const SQLITE_BUSY: &str = "5";
-const SQLITE_NOT_A_DATABASE: &str = "26";
+pub(crate) const SQLITE_NOT_A_DATABASE: &str = "26";
 
 const POSTGRES_IS_SET_UP: &str =
     "SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = 'blobtend' AND tablename = 'migrations')";
@@ -98,6 +98,6 @@ async fn migrate_sqlite(pool: &SqlitePool) -> sqlx::Result<()> {
     transaction.commit().await
 }
 
-fn has_code(error: &sqlx::Error, code: &str) -> bool {
+pub(crate) fn has_code(error: &sqlx::Error, code: &str) -> bool {
     error.as_database_error().and_then(|error| error.code()).is_some_and(|found| found == code)
 }
