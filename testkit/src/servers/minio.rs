@@ -67,6 +67,10 @@ impl Minio {
         exists.then(|| self.rclone(&["cat"], key, &[]).unwrap())
     }
 
+    pub fn remove(&self, key: &str) {
+        self.rclone(&["deletefile"], key, &[]).unwrap();
+    }
+
     fn rclone(&self, command: &[&str], key: &str, input: &[u8]) -> Result<Vec<u8>, String> {
         let mut child = Command::new(&*RCLONE)
             .env_clear()

@@ -29,17 +29,38 @@ impl Postgres {
 
     /// A copy of `original`. Ends the sessions on it, as only an unused database can be copied.
     pub fn clone_of(original: &Self) -> Self {
-        let name = &original.name;
-        administer(&format!(
-            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{name}'"
-        ))
-        .expect("the sessions on the original should end");
-        Self::create_with(&format!("TEMPLATE {name}"))
+        original.end_sessions();
+        Self::create_with(&format!("TEMPLATE {}", original.name))
+    }
+
+    /// Replaces this database with a copy of `backup`, under the same name.
+    pub fn restore(&self, backup: &Self) {
+        backup.end_sessions();
+        administer(&format!("DROP DATABASE {} WITH (FORCE)", self.name)).unwrap();
+        administer(&format!("CREATE DATABASE {} TEMPLATE {}", self.name, backup.name)).unwrap();
+    }
+
+    /// Ends this database's sessions and refuses new ones. The server's other databases carry on.
+    pub fn go_down(&self) {
+        administer(&format!("ALTER DATABASE {} ALLOW_CONNECTIONS false", self.name)).unwrap();
+        self.end_sessions();
+    }
+
+    pub fn come_back(&self) {
+        administer(&format!("ALTER DATABASE {} ALLOW_CONNECTIONS true", self.name)).unwrap();
     }
 
     /// A `postgres://` URL with a superuser's name and password.
     pub fn url(&self) -> String {
         url_of(&self.name)
+    }
+
+    fn end_sessions(&self) {
+        let name = &self.name;
+        administer(&format!(
+            "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = '{name}'"
+        ))
+        .expect("the sessions on the database should end");
     }
 
     fn create_with(options: &str) -> Self {
