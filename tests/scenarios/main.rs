@@ -1,0 +1,27 @@
+//! blobtend end to end: the real binary and the library, on real databases and stores.
+//!
+//! A module is a theme, and opens with the list of its scenarios. Those that need PostgreSQL or
+//! MinIO are ignored by default: run `.ci/services start`, then `cargo test -- --ignored`.
+
+#![cfg(test)]
+#![cfg(unix)]
+
+#[macro_use]
+mod world;
+
+mod bad_input;
+mod claims;
+mod command_line;
+mod damage;
+mod disk;
+mod erase;
+mod held;
+mod images;
+mod names;
+mod outages;
+mod ownership;
+mod pointers;
+mod queue;
+mod races;
+mod reports;
+mod retention;

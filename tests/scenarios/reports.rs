@@ -1,0 +1,81 @@
+//! Dry runs, `--report`, and the record of runs.
+
+use serde_json::{Value, json};
+
+use crate::world::{World, unknown_key};
+
+everywhere!(
+    a_dry_run_foretells_the_real_one_and_writes_nothing,
+    a_dry_run_works_before_a_claim_and_before_a_database,
+    the_report_has_a_line_for_each_key_that_is_not_live,
+    every_run_is_recorded_and_a_refused_one_shows_in_the_status,
+);
+
+fn a_dry_run_foretells_the_real_one_and_writes_nothing(world: &World) {
+    let [_, _, current] = world.uploads_long_ago("42");
+    // Its new ETag is one that a real run would record.
+    world.store.put(&current, world.store.get(&current).unwrap());
+    let before = (world.store.keys(), world.history("42"));
+    let verdicts = json!({ "listed": 3, "live": 1, "orphans": 2 });
+
+    world.run("reconcile --dry-run").exits(0).with(verdicts.clone()).with(json!({ "removed": 0 }));
+
+    assert_eq!((world.store.keys(), world.history("42")), before);
+    world.run("queue list").with(json!([]));
+    world.run("reconcile").exits(0).with(verdicts).with(json!({ "removed": 2 }));
+}
+
+fn a_dry_run_works_before_a_claim_and_before_a_database(world: &World) {
+    let key = unknown_key("42");
+    world.store.put(&key, "here first");
+    let dry_run = || {
+        world.run("reconcile --dry-run").exits(0).with(json!({ "retained": 1 })).says("blobtend claim");
+        assert_eq!(world.store.keys(), [key.as_str()]);
+    };
+
+    dry_run();
+    assert!(!world.database.exists());
+
+    world.run("config set retention 7d").exits(0);
+    dry_run();
+}
+
+fn the_report_has_a_line_for_each_key_that_is_not_live(world: &World) {
+    let [orphan, retained] = world.uploads_long_ago("a");
+    let [_live, missing, changed] = ["a", "b", "c"].map(|owner| world.upload(owner));
+    world.store.remove(&missing);
+    world.store.put(&changed, "other bytes");
+    world.store.put("avatars/README", "foreign");
+
+    world.run("reconcile --report report.jsonl").exits(3);
+
+    let report = String::from_utf8(world.read("report.jsonl")).unwrap();
+    let lines: Vec<Value> = report.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let expected = [
+        (&*orphan, "orphan"),
+        (&retained, "retained"),
+        (&missing, "missing"),
+        (&changed, "changed"),
+        ("avatars/README", "foreign"),
+    ];
+    assert_eq!(lines.len(), expected.len(), "{report}");
+    for (key, verdict) in expected {
+        let line = lines.iter().find(|line| line["key"] == key).expect(verdict);
+        assert_eq!(line["verdict"], verdict);
+        assert_ne!(line["reason"].as_str().unwrap(), "");
+        assert_eq!(line["removed_at"].is_string(), verdict == "orphan", "{line}");
+    }
+}
+
+fn every_run_is_recorded_and_a_refused_one_shows_in_the_status(world: &World) {
+    let [_, _] = world.uploads_long_ago("42");
+    let jobs = ["reconcile --dry-run", "reconcile --actor cron", "erase 42 --yes"];
+    let [dry_run, reconcile, erase] = jobs.map(|job| world.run(job).exits(0).json());
+    world.run("status").with(json!({ "needs": [], "last_reconcile": { "actor": "cron", "removed": 1 } }));
+    world.stranger().upload("7");
+    world.run("sweep").exits(5);
+
+    let refused = json!({ "kind": "sweep", "outcome": "refused" });
+    world.run("runs").exits(0).with(json!([refused, erase, reconcile, dry_run]));
+    world.run("status").with(json!({ "claim": null, "last_sweep": refused })).says("cleanup is refused");
+}
