@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use blobtend_projections::{Claim, Counter, QueueCounts, Totals};
-use blobtend_reconciler::{Kind, Outcome, Run};
+use blobtend_reconciler::{Kind, LegacySlots, Outcome, Run};
 use serde::Serialize;
 
 use crate::{Blobtend, Config, Result};
@@ -18,13 +18,13 @@ pub struct Status {
     pub totals: Totals,
     /// How long the oldest unselected object has been so, by the database's clock.
     pub oldest_unselected_seconds: Option<u64>,
-    /// Slots that still point at a legacy key.
-    pub legacy_slots: u64,
     /// Changes that lost a race for a revision, ever.
     pub conflicts: u64,
     pub queue: QueueCounts,
     /// Attempts at a removal that the store refused, ever.
     pub failed_removals: u64,
+    /// Slots that fell back to a legacy key at the last reconcile or `legacy` command.
+    pub legacy_slots: u64,
     /// `None` unless ownership is proved.
     pub claim: Option<Claim>,
     pub last_reconcile: Option<Run>,
@@ -52,10 +52,10 @@ impl Blobtend {
                 .oldest_unselected
                 .map(|since| (now - since).num_seconds().max(0).unsigned_abs()),
             totals,
-            legacy_slots: 0,
             conflicts: database.counter(Counter::Conflicts).await?,
             failed_removals: database.counter(Counter::FailedRemovals).await?,
             queue: database.queue_counts(None).await?,
+            legacy_slots: database.setting().await?.map_or(0, |LegacySlots(slots)| slots),
             claim: None,
             last_reconcile: Run::last(database, Kind::Reconcile, Outcome::OVER).await?,
             last_sweep: Run::last(database, Kind::Sweep, Outcome::OVER).await?,

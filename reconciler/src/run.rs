@@ -4,6 +4,7 @@ use blobtend_domain::{Actor, OwnerId, Retention, RunId, Time};
 use blobtend_projections::Database;
 use serde::{Deserialize, Serialize};
 
+use crate::ForeignShape;
 use crate::error::Result;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,6 +20,9 @@ pub struct Run {
     pub finished_at: Option<Time>,
     #[serde(flatten)]
     pub counts: Counts,
+    /// The commonest shapes among the foreign keys.
+    #[serde(default)]
+    pub foreign_shapes: Vec<ForeignShape>,
     /// What a person should do, including what stands between a dry run and a real one.
     pub needs: Vec<String>,
     /// Why it stopped early.
@@ -34,6 +38,7 @@ pub enum Kind {
     Erase,
     /// Only the queue, after a command.
     Retry,
+    Retire,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,6 +100,7 @@ impl Kind {
             Self::Sweep => "sweep",
             Self::Erase => "erase",
             Self::Retry => "retry",
+            Self::Retire => "retire",
         }
     }
 }

@@ -3,6 +3,7 @@
 pub mod counters;
 pub mod jobs;
 pub mod marks;
+mod protected;
 pub mod queue;
 mod runs;
 pub mod settings;
