@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use blobtend_projections::{Database, Lease};
 use blobtend_reconciler::{Control, Outcome, Run, Stopped};
+use futures::FutureExt;
 
 use super::due::wait_for;
 use super::{Job, LeaseTime, Schedule};
@@ -42,12 +43,12 @@ impl Blobtend {
 }
 
 impl Turn<'_> {
-    /// `work` is stopped when `control` is, or when the lease is lost.
-    pub async fn run<F>(self, control: &Control, work: impl FnOnce(Control) -> F) -> Result<Run>
+    /// `work` is stopped when `shutdown` is, or when the lease is lost.
+    pub async fn run<F>(self, shutdown: &Control, work: impl FnOnce(Control) -> F) -> Result<Run>
     where
         F: Future<Output = Result<Run>>,
     {
-        let control = control.child();
+        let control = shutdown.child();
         let given_up = async {
             tokio::select! {
                 () = self.beat() => control.stop(),
@@ -59,11 +60,11 @@ impl Turn<'_> {
             result = work(control.clone()) => result,
             () = given_up => Err(blobtend_reconciler::Error::Interrupted.into()),
         };
-        // The count chooses the back-off: an interrupted run goes on at once, and a failed one later.
+        // The count chooses the back-off: a run that was told to stop goes on at once, any other later.
         let attempts = match outcome(&result) {
             Outcome::Done | Outcome::Attention | Outcome::Refused => 0,
-            Outcome::Interrupted => 1,
-            Outcome::Failed | Outcome::Unfinished => self.lease.attempts.max(2),
+            _ if shutdown.stopped().now_or_never().is_some() => 1,
+            _ => self.lease.attempts.max(2),
         };
         if let Err(error) = in_time(self.database, self.database.end_lease(&self.lease, attempts)).await {
             tracing::debug!(job = self.job.as_str(), %error, "the lease is left to run out");

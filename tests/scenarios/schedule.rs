@@ -42,7 +42,6 @@ fn one_replica_does_each_job(world: &World) {
     eventually("both jobs are done", || {
         ["sweep", "reconcile"].map(|kind| world.outcomes(kind)) == [["done"]; 2]
     });
-    // Each has asked for both jobs by the time that it has been through a scrape.
     replicas.iter().for_each(|replica| replica.comes_to_report("database_up", 1));
     replicas.into_iter().for_each(|replica| replica.stop());
 
