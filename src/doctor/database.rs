@@ -54,7 +54,8 @@ pub(super) async fn check(settings: &Settings, chart: &mut Chart) -> Found {
     );
 
     if let Some(examination) = &found.examination {
-        let fix = "name blobtend's own database, with a role that may read it, and use its newest blobtend";
+        let fix = "name blobtend's own database, with a role that may read it, and use its newest blobtend. A \
+                   pooler must support prepared statements: PgBouncer 1.21, with max_prepared_statements";
         found.schema = in_time(examination.schema())
             .await
             .map_err(|why| chart.flag(SCHEMA, Grade::Failed, why, fix))
