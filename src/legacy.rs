@@ -1,8 +1,6 @@
 //! From one overwritten key for each owner to unique keys, with no flag day.
 
-use blobtend_domain::{
-    LegacyTemplate, ObjectKey, OwnerId, Refusal, Retirement, Revision, Scope, Slot, Verification,
-};
+use blobtend_domain::{LegacyTemplate, ObjectKey, Retirement, Revision, Scope, Slot, Verification};
 use blobtend_images::MAX_BYTES;
 use blobtend_reconciler::{Control, LegacyObject, LegacySlots, Phase, RetireOptions, Run};
 use futures::{StreamExt, TryStreamExt};
@@ -43,7 +41,7 @@ pub struct BackfillFailure {
     pub reason: String,
 }
 
-enum Copy {
+enum Fate {
     Done,
     Overtaken,
     Failed(BackfillFailure),
@@ -103,52 +101,49 @@ impl Blobtend {
         Ok(done)
     }
 
-    async fn copy(
-        &self,
-        LegacyObject { owner, key, listed, .. }: LegacyObject,
-        control: &Control,
-    ) -> Result<Copy> {
+    async fn copy(&self, object: LegacyObject, control: &Control) -> Result<Fate> {
         control.check()?;
-        if listed.size > MAX_BYTES as u64 {
-            return Ok(Copy::Failed(BackfillFailure {
-                key,
-                reason: format!("it is larger than {MAX_BYTES} bytes"),
-            }));
-        }
-        match self.copy_one(&owner, &key).await {
-            Ok(true) => Ok(Copy::Done),
-            Ok(false) => Ok(Copy::Overtaken),
-            Err(error) if error.kind() == ErrorKind::Conflict => Ok(Copy::Overtaken),
-            Err(error @ (Error::Image(_) | Error::Invalid(_) | Error::Refused(_))) => {
-                Ok(Copy::Failed(BackfillFailure { key, reason: error.to_string() }))
-            }
-            Err(error) => Err(error),
+        match self.try_copy(&object).await {
+            Err(error) if error.kind() == ErrorKind::Conflict => Ok(Fate::Overtaken),
+            Err(error) if error.kind() == ErrorKind::BadInput => Ok(Fate::failed(&object.key, error)),
+            result => result,
         }
     }
 
-    async fn copy_one(&self, owner: &OwnerId, key: &ObjectKey) -> Result<bool> {
+    async fn try_copy(&self, LegacyObject { owner, key, listed, .. }: &LegacyObject) -> Result<Fate> {
+        if listed.size > MAX_BYTES as u64 {
+            return Ok(Fate::failed(key, format_args!("it is larger than {MAX_BYTES} bytes")));
+        }
         let (slot, store) = (self.avatar(owner).if_revision(Revision(0)), self.store().await?);
         // Begun first, so that an erase is noticed whether it comes before the next look or after.
         let upload = slot.begin_upload().await?;
         if !slot.falls_back_to(key).await? {
-            return Ok(false);
+            return Ok(Fate::Overtaken);
         }
-        let Some((bytes, read)) = store.read(key).await? else { return Ok(false) };
+        let Some((bytes, read)) = store.read(key).await? else { return Ok(Fate::Overtaken) };
         let stored = upload.store(bytes).await?;
-        // The old application may still be writing, and its newer image must not be hidden.
-        if store.head(key).await?.is_none_or(|now| now.etag != read.etag) {
-            return Err(Refusal::Changed(key.clone()).into());
+        // The copy must not hide what the old application has done since. If the slot has moved,
+        // the commit loses anyway, and records the copy for cleanup.
+        let has_changed = store.head(key).await?.is_none_or(|now| now.etag != read.etag);
+        if has_changed && slot.falls_back_to(key).await? {
+            return Ok(Fate::failed(key, "it changed while it was being copied; run it again"));
         }
-        stored.commit().await.map(|_| true)
+        stored.commit().await.map(|_| Fate::Done)
+    }
+}
+
+impl Fate {
+    fn failed(key: &ObjectKey, reason: impl ToString) -> Self {
+        Self::Failed(BackfillFailure { key: key.clone(), reason: reason.to_string() })
     }
 }
 
 impl Backfilled {
-    fn count(&mut self, copy: Copy) {
+    fn count(&mut self, copy: Fate) {
         match copy {
-            Copy::Done => (self.copied, self.remaining) = (self.copied + 1, self.remaining - 1),
-            Copy::Overtaken => (self.overtaken, self.remaining) = (self.overtaken + 1, self.remaining - 1),
-            Copy::Failed(failure) => {
+            Fate::Done => (self.copied, self.remaining) = (self.copied + 1, self.remaining - 1),
+            Fate::Overtaken => (self.overtaken, self.remaining) = (self.overtaken + 1, self.remaining - 1),
+            Fate::Failed(failure) => {
                 self.failed += 1;
                 self.failures.extend((self.failures.len() < MAX_FAILURES_LISTED).then_some(failure));
             }

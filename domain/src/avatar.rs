@@ -12,6 +12,8 @@ use crate::{Cause, Command, Event, Facts, ObjectKey, Refusal, Revision, Slot, Ti
 pub struct Avatar {
     pub(crate) slots: BTreeMap<Slot, SlotState>,
     pub(crate) objects: BTreeMap<ObjectKey, Object>,
+    /// When the default slot left revision 0, and so its legacy key.
+    pub(crate) first_moved: Option<Time>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,8 +22,6 @@ pub struct SlotState {
     pub revision: Revision,
     /// Whether an import, and not a command, made the last change.
     pub imported: bool,
-    /// When it left revision 0.
-    pub first_moved: Option<Time>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,9 +64,10 @@ impl Avatar {
     }
 
     fn point(&mut self, slot: Slot, key: Option<ObjectKey>, revision: Revision, at: Time, imported: bool) {
-        let state = self.slots.entry(slot).or_default();
-        let first_moved = if revision == Revision(1) { Some(at) } else { state.first_moved };
-        *state = SlotState { key, revision, imported, first_moved };
+        if revision == Revision(1) && slot == Slot::default() {
+            self.first_moved = Some(at);
+        }
+        self.slots.insert(slot, SlotState { key, revision, imported });
     }
 
     fn stand(&mut self, key: ObjectKey, size: u64, standing: Standing) -> &mut Object {

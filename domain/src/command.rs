@@ -106,9 +106,7 @@ impl Command {
                 vec![&object.key]
             }
             Self::Delete { nominees, .. } => nominees.iter().map(|nominee| &nominee.key).collect(),
-            Self::Import { rows } => {
-                rows.iter().flat_map(|row| &row.object).map(|object| &object.key).collect()
-            }
+            Self::Import { rows } => rows.iter().filter_map(ImportRow::seen_key).collect(),
             Self::Clear { legacy, .. } | Self::Erase { legacy, .. } => {
                 legacy.iter().map(|object| &object.key).collect()
             }

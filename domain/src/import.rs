@@ -7,10 +7,22 @@ use crate::{Avatar, Cause, Event, Facts, ObjectKey, Refusal, Revision, Slot, Ver
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ImportRow {
     pub slot: Slot,
-    /// `None` means no image.
-    pub key: Option<ObjectKey>,
-    /// The key's object, if it is there to be recorded.
-    pub object: Option<Verification>,
+    pub image: RowImage,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum RowImage {
+    None,
+    Seen(Verification),
+    /// The row names an image that cannot be recorded: this key, if it is one at all.
+    Unseen(Option<ObjectKey>),
+}
+
+impl ImportRow {
+    /// The key that the row could record.
+    pub(crate) fn seen_key(&self) -> Option<&ObjectKey> {
+        if let RowImage::Seen(object) = &self.image { Some(&object.key) } else { None }
+    }
 }
 
 /// What a row does to its slot.
@@ -21,7 +33,7 @@ pub enum Admission {
     Unchanged,
     /// A command has set the slot since, and nothing that the row names is news.
     Outdated,
-    /// The row has a key, and no object to go with it.
+    /// The row names an image that was not seen.
     Unverified,
     Refused(Refusal),
 }
@@ -29,20 +41,22 @@ pub enum Admission {
 impl Avatar {
     pub fn admit(&self, row: &ImportRow, facts: &Facts) -> Admission {
         let state = self.slot(&row.slot);
-        if state.key == row.key {
-            return Admission::Unchanged;
-        }
         let is_commanded = if state.revision == Revision(0) { facts.erasures > 0 } else { !state.imported };
-        match (&row.key, &row.object) {
-            (Some(key), _) if is_commanded && self.object(key).is_none() => {
-                Admission::Refused(Refusal::SetByCommand)
-            }
+        let key = match &row.image {
+            RowImage::None => None,
+            RowImage::Seen(Verification { key, .. }) | RowImage::Unseen(Some(key)) => Some(key),
+            RowImage::Unseen(None) => return Admission::Unverified,
+        };
+        let is_news = key.is_some_and(|key| self.object(key).is_none());
+        match &row.image {
+            _ if state.key.as_ref() == key => Admission::Unchanged,
+            _ if is_commanded && is_news => Admission::Refused(Refusal::SetByCommand),
             _ if is_commanded => Admission::Outdated,
-            (None, _) => {
+            RowImage::None => {
                 Admission::Moves(self.supersede(&row.slot, Cause::Withdrawn, facts.now).into_iter().collect())
             }
-            (Some(_), None) => Admission::Unverified,
-            (Some(_), Some(object)) => {
+            RowImage::Unseen(_) => Admission::Unverified,
+            RowImage::Seen(object) => {
                 self.adopt(object, &row.slot, facts).map_or_else(Admission::Refused, Admission::Moves)
             }
         }
@@ -64,12 +78,15 @@ impl Avatar {
     /// Of rows that repeat a slot or a key, only the first can move anything.
     pub(crate) fn import(&self, rows: &[ImportRow], facts: &Facts) -> Vec<Event> {
         let (mut slots, mut keys) = (BTreeSet::new(), BTreeSet::new());
-        let is_first = |row: &&'_ ImportRow| {
-            slots.insert(row.slot.clone())
-                && row.object.as_ref().is_none_or(|object| keys.insert(object.key.clone()))
-        };
-        let events =
-            |row| if let Admission::Moves(events) = self.admit(row, facts) { events } else { Vec::new() };
-        rows.iter().filter(is_first).flat_map(events).collect()
+        let mut events = Vec::new();
+        for row in rows {
+            if slots.insert(&row.slot)
+                && row.seen_key().is_none_or(|key| keys.insert(key))
+                && let Admission::Moves(moves) = self.admit(row, facts)
+            {
+                events.extend(moves);
+            }
+        }
+        events
     }
 }

@@ -106,7 +106,7 @@ impl Avatar {
             Some(Standing::Unselected { since }) => Some(since),
             Some(Standing::Deleted) | None => None,
         };
-        let moved = self.slot(&Slot::default()).first_moved.max(unselected_since);
+        let moved = self.first_moved.max(unselected_since);
         if !retention.has_passed(moved.map_or(modified, |moved| moved.max(modified)), facts.now) {
             Retirement::Waiting
         } else if moved.is_none_or(|moved| modified > moved) {

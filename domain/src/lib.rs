@@ -22,7 +22,7 @@ pub use command::{Command, Facts, Grounds, Nominee, Refusal, Scope};
 pub use decide::Decision;
 pub use digest::Digest;
 pub use event::{Cause, Event, Reason};
-pub use import::{Admission, ImportRow};
+pub use import::{Admission, ImportRow, RowImage};
 pub use key::ObjectKey;
 pub use legacy::{LegacyTemplate, Retirement};
 pub use name::{Actor, OwnerId, Slot};

@@ -294,6 +294,91 @@ fn a_key_is_deleted_once_and_no_revision_moves() {
     assert_eq!(cleaned.avatar().slot(&Slot::default()).revision, Revision(2));
 }
 
+fn import(name: Option<&str>) -> ImportRow {
+    ImportRow { slot: Slot::default(), image: name.map_or(RowImage::None, |name| RowImage::Seen(seen(name))) }
+}
+
+fn imports(name: Option<&str>) -> Command {
+    Command::Import { rows: vec![import(name)] }
+}
+
+#[test]
+fn an_import_moves_what_an_import_set() {
+    given([]).when(imports(Some("a"))).then(&["Uploaded a", "Verified a", "Selected a r1"]);
+    let imported = given([imports(Some("a"))]);
+    imported.when(imports(Some("a"))).then(&[]);
+    imported.when(imports(None)).then(&["Superseded a r2 Withdrawn"]);
+    imported.and(imports(None)).when(imports(Some("a"))).then(&["Verified a", "Selected a r3"]);
+}
+
+#[test]
+fn an_import_never_moves_what_a_command_set() {
+    let mut erased = given([]);
+    erased.facts.erasures = 1;
+    for story in [a_then_b(), given([imports(Some("a")), clear(at(1))]), erased] {
+        story.when(imports(None)).then(&[]);
+        story.when(imports(Some("z"))).then(&[]);
+        assert_eq!(
+            story.avatar().admit(&import(Some("z")), &story.facts),
+            Admission::Refused(Refusal::SetByCommand)
+        );
+    }
+    assert_eq!(a_then_b().avatar().admit(&import(Some("a")), &Facts::default()), Admission::Outdated);
+}
+
+#[test]
+fn an_import_records_only_what_was_seen_and_is_nobody_elses() {
+    given([]).taken("a").when(imports(Some("a"))).then(&[]);
+    given([])
+        .when(Command::Import {
+            rows: vec![ImportRow { image: RowImage::Unseen(Some(key("a"))), ..import(None) }],
+        })
+        .then(&[]);
+    given([]).days_later(7).and(delete(&["a"], UNRECORDED)).when(imports(Some("a"))).then(&[]);
+    let rows = vec![import(Some("a")), import(Some("b")), ImportRow { slot: banner(), ..import(Some("a")) }];
+    given([]).when(Command::Import { rows }).then(&["Uploaded a", "Verified a", "Selected a r1"]);
+}
+
+#[test]
+fn nothing_deletes_a_protected_key() {
+    let mut story = a_then_b().days_later(99);
+    story.facts.protected.extend([key("a"), key("x")]);
+    story.when(delete(&["a"], Grounds::Unselected)).then(&[]);
+    story.when(delete(&["x"], UNRECORDED)).then(&[]);
+    story.when(ERASE).then(&["Superseded b r3 Erased", "Deleted b Erased"]);
+}
+
+#[test]
+fn clearing_a_slot_that_falls_back_records_the_legacy_key() {
+    let clear = |expected| Command::Clear { slot: Slot::default(), expected, legacy: Some(seen("old")) };
+    given([]).when(clear(at(0))).then(&[
+        "Uploaded old",
+        "Verified old",
+        "Selected old r0",
+        "Superseded old r1 Cleared",
+    ]);
+    given([]).taken("old").when(clear(at(0))).then(&[]);
+    a_then_b().when(clear(at(2))).then(&["Superseded b r3 Cleared"]);
+}
+
+#[test]
+fn a_legacy_key_is_retired_a_full_window_after_the_pointer_first_moved() {
+    let retire = |days, even_if_overwritten| {
+        delete(
+            &["old"],
+            Grounds::Retired { modified: Time::UNIX_EPOCH + TimeDelta::days(days), even_if_overwritten },
+        )
+    };
+    given([]).days_later(99).when(retire(0, true)).then(&[]);
+    let moved = given([]).days_later(10).and(upload("a", at(0))).days_later(6).and(upload("b", at(1)));
+    moved.when(retire(0, true)).then(&[]);
+    let later = moved.days_later(2);
+    later.when(retire(0, false)).then(&["Deleted old Retired"]);
+    later.when(retire(11, false)).then(&[]);
+    later.when(retire(11, true)).then(&["Deleted old Retired"]);
+    later.when(retire(12, true)).then(&[]);
+}
+
 #[test]
 fn the_aggregate_runs_under_cqrs_es() {
     let given = || TestFramework::<Avatar>::with(Facts::default()).given(a_then_b().events);

@@ -13,7 +13,7 @@ use crate::terminal::{Session, confirm};
 use crate::{Exit, Failure};
 
 pub async fn reconcile(session: &Session, args: Reconcile) -> Result<Exit, Failure> {
-    let opened = if args.dry_run { session.open_existing().await } else { session.open().await };
+    let opened = if args.dry_run { session.open_existing().await } else { session.open_to_clean().await };
     let blobtend = match opened {
         Err(Error::NoDatabase(_)) if session.settings.store.is_some() => None,
         opened => Some(opened?),
@@ -38,14 +38,14 @@ pub fn create_report(path: Option<&Path>) -> Result<Option<Box<dyn Write + Send>
 }
 
 pub async fn sweep(session: &Session) -> Result<Exit, Failure> {
-    session.show(&session.watch(session.open().await?.sweep(&session.control)).await?)
+    session.show(&session.watch(session.open_to_clean().await?.sweep(&session.control)).await?)
 }
 
 pub async fn erase(session: &Session, owner: &OwnerId, yes: bool) -> Result<Exit, Failure> {
     if !yes {
         confirm(&format!("Remove every image of `{owner}`, now and for good?")).await?;
     }
-    session.show(&session.watch(session.open().await?.erase(owner, &session.control)).await?)
+    session.show(&session.watch(session.open_to_clean().await?.erase(owner, &session.control)).await?)
 }
 
 #[derive(Serialize)]

@@ -49,7 +49,7 @@ async fn dispatch(command: Command, session: &terminal::Session) -> Result<Exit,
         Command::Select { change, key } => {
             session.show(&change.on(session.open_existing().await?).select(&key).await?)
         }
-        Command::Clear { change } => session.show(&change.on(session.open().await?).clear().await?),
+        Command::Clear { change } => session.show(&change.on(session.open_to_clean().await?).clear().await?),
         Command::Show { target } => session.show(&target.on(session.open_existing().await?).pointer().await?),
         Command::Download { target, output } => images::download(session, target, output).await,
         Command::History { owner } => session.show(&session.open_existing().await?.history(&owner).await?),

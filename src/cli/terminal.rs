@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use blobtend::{Blobtend, Control, Phase, Settings};
+use blobtend::{Blobtend, Control, DatabaseLocation, Phase, Settings};
 use indicatif::{HumanCount, ProgressBar, ProgressFinish};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, prelude::*};
@@ -39,6 +39,13 @@ impl Session {
 
     pub async fn open_existing(&self) -> blobtend::Result<&Blobtend> {
         Ok(self.keep(Blobtend::open_existing(self.settings.clone()).await?))
+    }
+
+    /// For commands that take images away. On a new database with a new store they would find
+    /// nothing to do, and a mistyped path would pass for success.
+    pub async fn open_to_clean(&self) -> blobtend::Result<&Blobtend> {
+        let is_named = self.settings.database.to_string() != DatabaseLocation::default().to_string();
+        if is_named && self.settings.store.is_none() { self.open_existing().await } else { self.open().await }
     }
 
     /// Holds the handle until [`close`](Self::close).

@@ -3,13 +3,13 @@
 
 use std::collections::BTreeSet;
 
-use blobtend_domain::{Admission, Check, Command, Event, ImportRow, ObjectKey, Time, Verification};
+use blobtend_domain::{Admission, Check, Command, Event, ImportRow, ObjectKey, RowImage, Time, Verification};
 use blobtend_projections::{Database, Metadata, Outcome, Request};
 use blobtend_reconciler::{Control, LastImport, Phase, spawn};
 use blobtend_storage::{Sorted, Spool};
 use futures::StreamExt;
 
-use super::matching::{Entry, Image, Object, Table};
+use super::matching::{Entry, Image, Object, SHARED, Table};
 use super::{Imported, RefusedRow};
 use crate::{Blobtend, Result};
 
@@ -156,16 +156,14 @@ fn settle_repeats<'a>(rows: &'a [Entry], fates: &mut Vec<Fate>) -> Option<&'a En
 
 impl Entry {
     fn row(&self) -> ImportRow {
-        let (key, object) = match self.image.clone() {
-            Image::None => (None, None),
-            Image::Found(Object { key, size, etag }) => (
-                Some(key.clone()),
-                Some(Verification { key, size, etag, check: Check::Listing, content: None }),
-            ),
-            // With no key at all, the row would read as "no image". Any key will do that no slot has.
-            Image::Unusable { keys, .. } => (keys.into_iter().next().or_else(|| "?".parse().ok()), None),
+        let image = match self.image.clone() {
+            Image::None => RowImage::None,
+            Image::Found(Object { key, size, etag }) => {
+                RowImage::Seen(Verification { key, size, etag, check: Check::Listing, content: None })
+            }
+            Image::Unusable { keys, .. } => RowImage::Unseen(keys.into_iter().next()),
         };
-        ImportRow { slot: self.slot.clone(), key, object }
+        ImportRow { slot: self.slot.clone(), image }
     }
 
     fn fate(&self, has_moved: bool, after: &Outcome) -> Fate {
@@ -176,9 +174,7 @@ impl Entry {
         }
         match (after.avatar.admit(&self.row(), &after.facts), &self.image) {
             (Admission::Outdated, _) => Fate::Outdated,
-            (Admission::Unchanged, Image::Unusable { reason, .. }) if reason == super::matching::SHARED => {
-                Fate::Unchanged
-            }
+            (Admission::Unchanged, Image::Unusable { reason, .. }) if reason == SHARED => Fate::Unchanged,
             (_, Image::Unusable { reason, .. }) => self.refused(reason),
             (Admission::Refused(refusal), _) => self.refused(&format!("{refusal}; the file is protected")),
             (_, Image::None) => Fate::Empty,

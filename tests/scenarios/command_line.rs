@@ -97,3 +97,15 @@ fn the_demo_leaves_a_folder_that_is_not_its_own() {
 
     assert_eq!(world.read("events.db"), b"precious");
 }
+
+#[test]
+fn cleanup_on_a_mistyped_database_does_not_pass_for_success() {
+    let world = World::local();
+    for line in ["erase 42 --yes", "clear 42", "sweep", "reconcile", "reconcile --dry-run"] {
+        let mut command = world.command(&format!("{line} --database typo.db"));
+        Process::start(command.env_remove("BLOBTEND_STORE"))
+            .finish()
+            .fails(2, "there is no blobtend database");
+    }
+    assert_eq!(world.path("").read_dir().unwrap().count(), 0);
+}

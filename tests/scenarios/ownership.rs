@@ -88,7 +88,8 @@ fn ownership_lost_between_deciding_and_removing_keeps_the_bytes(world: &World) {
     let mut proofs = 0;
     let gate = world.store.hold(move |request| {
         proofs += u32::from(request.op == Op::List && !is_image(request.prefix()));
-        proofs == 2
+        // One before the listing, one before deciding, and then the one before removing.
+        proofs == 3
     });
     let run = world.start("reconcile").until_held_at(&gate);
     assert_eq!(world.deleted("42"), [old.as_str()]);

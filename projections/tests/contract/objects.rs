@@ -1,6 +1,6 @@
 //! The read model of keys: its order, its pages, and its cross-check.
 
-use blobtend_domain::{Event, Standing};
+use blobtend_domain::Standing;
 use blobtend_projections::KnownPage;
 
 use crate::commands::*;

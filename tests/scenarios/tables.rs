@@ -1,0 +1,121 @@
+//! One table, as each tool exports it, gives one result.
+
+use serde_json::json;
+
+use crate::world::{Reply, World};
+
+/// Imports into a new world that has the objects `avatars/1.jpg` and `avatars/é.jpg`.
+fn import(table: impl AsRef<[u8]>, flags: &str) -> (World, Reply) {
+    let world = World::local();
+    world.plant(&["avatars/1.jpg", "avatars/é.jpg"]);
+    world.write("table", table);
+    let reply = world.run(format!("import table {flags}"));
+    (world, reply)
+}
+
+#[track_caller]
+fn reads_the_same(table: impl AsRef<[u8]>, flags: &str) {
+    let (world, reply) = import(table, flags);
+    reply.exits(0).with(json!({ "rows": 3, "imported": 2, "empty": 1 }));
+    world.serves("1", "avatars/1.jpg");
+    world.serves("auth0|b", "avatars/é.jpg");
+}
+
+#[test]
+fn psql() {
+    reads_the_same("owner,key\n1,avatars/1.jpg\nauth0|b,avatars/é.jpg\n3,\n", "");
+    reads_the_same("1\tavatars/1.jpg\nauth0|b\tavatars/é.jpg\n3\t\\N\n", "--owner-column 1 --key-column 2");
+    reads_the_same(
+        "  owner  |      key      \n---------+---------------\n 1       | avatars/1.jpg\n auth0|b | avatars/é.jpg\n 3       | \n(3 rows)\n\n",
+        "",
+    );
+}
+
+#[test]
+fn mysql() {
+    reads_the_same(
+        "id\tname\tavatar\n1\ta\tavatars/1.jpg\nauth0|b\tb\tavatars/é.jpg\n3\tc\tNULL\n",
+        "--owner-column id --key-column avatar",
+    );
+    let rule = "+---------+---------------+\n";
+    let rows = "| 1       | avatars/1.jpg |\n| auth0|b | avatars/é.jpg |\n| 3       | NULL          |\n";
+    reads_the_same(
+        format!("{rule}| owner   | key           |\n{rule}{rows}{rule}3 rows in set (0.00 sec)\n"),
+        "",
+    );
+}
+
+#[test]
+fn sqlite3() {
+    reads_the_same("owner|key\n1|avatars/1.jpg\n\"auth0|b\"|avatars/é.jpg\n3|\n", "");
+    reads_the_same(
+        "[{\"owner\":1,\"key\":\"avatars/1.jpg\"},\n{\"owner\":\"auth0|b\",\"key\":\"avatars/é.jpg\"},\n{\"owner\":3,\"key\":null}]\n",
+        "",
+    );
+}
+
+#[test]
+fn json_lines() {
+    let rows = [
+        r#"{"owner":1,"key":"avatars\/1.jpg","tags":[{}]}"#,
+        r#"{"Owner":"auth0|b","key":"avatars/\u00e9.jpg"}"#,
+        r#"{"owner":3,"key":""}"#,
+    ];
+    reads_the_same(rows.join("\r\n\r\n"), "");
+    reads_the_same(format!("[{}]", rows.join(",")), "");
+}
+
+#[test]
+fn spreadsheets() {
+    let table = "Users, January;;\r\n;;\r\nNote; Owner ;KEY\r\n\"two\r\nlines\";1; avatars/1.jpg \r\n;;\r\n;auth0|b;avatars/é.jpg\r\n;3;\r\n";
+    reads_the_same(format!("\u{feff}{table}"), "");
+    reads_the_same(table.replace("\r\n", "\r"), "");
+    let unicode_text = format!("\u{feff}{}", table.replace(';', "\t"));
+    reads_the_same(unicode_text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(), "");
+}
+
+#[test]
+fn slots_and_relative_keys() {
+    let (world, reply) =
+        import("owner,kind,key\n1,,1.jpg\n1,banner,é.jpg\n", "--slot-column kind --relative");
+    reply.exits(0).with(json!({ "imported": 2 }));
+    world.run("show 1 --slot banner").exits(0).with(json!({ "key": "avatars/é.jpg" }));
+}
+
+#[test]
+fn a_refusal_names_the_line_that_an_editor_shows() {
+    for end in ["\n", "\r\n", "\r"] {
+        let table = "title\n\nowner,key,note\n\n\n1,avatars/gone,\"a\nb\"\n\n1.2E+11,avatars/1.jpg\n3"
+            .replace('\n', end);
+        let refusals = json!([{ "line": 6 }, { "line": 9, "owner": "1.2E+11" }, { "line": 10 }]);
+        import(table, "")
+            .1
+            .exits(3)
+            .with(json!({ "refusals": refusals }))
+            .says("spreadsheet has reformatted");
+    }
+}
+
+#[test]
+fn a_json_row_without_the_key_column_is_refused_and_not_taken_for_no_image() {
+    let (_, reply) = import("{\"owner\":1,\"avatar\":\"avatars/1.jpg\"}\n{\"owner\":2,\n", "");
+    reply.exits(3).with(json!({ "empty": 0, "refused": 2 })).says("named `key`").says("not a JSON object");
+}
+
+#[test]
+fn a_file_that_cannot_be_trusted_is_refused_whole() {
+    let tables: [(&[u8], &str); 7] = [
+        (b"\n", "has no rows"),
+        (b"owner,key\n", "has no rows"),
+        (b"1,avatars/1.jpg\n", "--owner-column"),
+        (b"owner,key,Key\n1,a,b\n", "2 columns named `key`"),
+        (b"owner,key\n1,avatars/1.jpg\n2,avatars/\xe9.jpg\n", "line 3 of the table is not UTF-8"),
+        (b"owner,key,note\n1,avatars/1.jpg,\"a\n2,avatars/2.jpg,b\n", "line 2 of the table opens a quote"),
+        (b"owner,key\n1,\"avatars/1.jpg\n2,avatars/2.jpg\"\n", "line 2 of the table opens a quote"),
+    ];
+    for (table, message) in tables {
+        let (world, reply) = import(table, "");
+        reply.fails(2, message);
+        assert!(!world.database.exists());
+    }
+}
