@@ -20,6 +20,17 @@ impl Blobtend {
         Self::at_home(settings, database, home)
     }
 
+    /// For work that takes images away. On a new database with a new store it would find nothing
+    /// to do, and a mistyped path would pass for success.
+    pub async fn open_to_clean(settings: Settings) -> Result<Self> {
+        let is_named = settings.database.to_string() != DatabaseLocation::default().to_string();
+        if is_named && settings.store.is_none() {
+            Self::open_existing(settings).await
+        } else {
+            Self::open(settings).await
+        }
+    }
+
     /// The settings' store, seen by an empty database that lasts as long as the handle.
     pub(crate) async fn scratch(settings: Settings) -> Result<Self> {
         let place = settings.place(None)?;

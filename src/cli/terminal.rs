@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use blobtend::{Blobtend, Control, DatabaseLocation, Phase, Settings};
+use blobtend::{Blobtend, Control, Phase, Settings};
 use indicatif::{HumanCount, ProgressBar, ProgressFinish};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, prelude::*};
@@ -42,11 +42,8 @@ impl Session {
         Ok(self.keep(Blobtend::open_existing(self.settings.clone()).await?))
     }
 
-    /// For commands that take images away. On a new database with a new store they would find
-    /// nothing to do, and a mistyped path would pass for success.
     pub async fn open_to_clean(&self) -> blobtend::Result<&Blobtend> {
-        let is_named = self.settings.database.to_string() != DatabaseLocation::default().to_string();
-        if is_named && self.settings.store.is_none() { self.open_existing().await } else { self.open().await }
+        Ok(self.keep(Blobtend::open_to_clean(self.settings.clone()).await?))
     }
 
     /// Holds the handle until [`close`](Self::close).

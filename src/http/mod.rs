@@ -104,7 +104,7 @@ impl Server {
 
     async fn try_to_open(&self, patience: Duration) -> Result<()> {
         let open = async {
-            let blobtend = Blobtend::open(self.settings.clone()).await?;
+            let blobtend = Blobtend::open_to_clean(self.settings.clone()).await?;
             // Missing credentials should stop the start, and not fail every run.
             match blobtend.store().await {
                 Err(error) if error.kind() == ErrorKind::BadInput => Err(error),

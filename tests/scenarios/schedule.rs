@@ -206,6 +206,7 @@ fn bad_settings_stop_a_server_before_it_creates_anything() {
     }
     world.shell(r#"BLOBTEND_SWEEP=5m "$0" serve --listen 127.0.0.1:0"#).fails(2, "minutes or months");
     world.shell(r#"BLOBTEND_SWEP=off "$0" serve --listen 127.0.0.1:0"#).fails(2, "BLOBTEND_SWEEP?");
+    world.shell(r#"unset BLOBTEND_STORE; "$0" serve --listen 127.0.0.1:0"#).fails(2, "no blobtend database");
 
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     world.run(format!("serve --listen {}", taken.local_addr().unwrap())).fails(1, "cannot listen");
