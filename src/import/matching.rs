@@ -12,6 +12,8 @@ use super::table::{self, Row, TableError};
 use super::{ImportOptions, RefusedRow};
 use crate::Result;
 
+type NumberedRows = Spool<(u64, Row)>;
+
 pub(super) const SHARED: &str =
     "an earlier row has the same key, and a key can serve only one slot; the file is protected";
 
@@ -107,7 +109,7 @@ impl Matcher {
         References { place: &self.place, relative: self.options.relative }
     }
 
-    fn read(&self, input: impl Read) -> Result<(Spool<(u64, Row)>, Spool<Wish>)> {
+    fn read(&self, input: impl Read) -> Result<(NumberedRows, Spool<Wish>)> {
         let (mut rows, mut wishes, mut count) = (Spool::default(), Spool::default(), 0);
         table::read(input, &self.options.columns, &mut |row| {
             self.control.check()?;
