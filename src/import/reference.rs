@@ -4,12 +4,13 @@ use blobtend_domain::{ObjectKey, Shape};
 use blobtend_storage::Place;
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 /// How plain a reading is. The plainest one that exists wins, and a tie is ambiguous.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Reading {
     Plain,
-    /// Right only if a cell was padded, or a URL was not encoded.
+    /// Right only if a cell was padded or normalised, or a URL was not encoded.
     Loose,
     /// Too much of a guess to import, and enough to protect.
     Guess,
@@ -46,6 +47,12 @@ impl References<'_> {
             if !trimmed.starts_with(self.place.prefix.as_str()) {
                 self.add_path(trimmed, Reading::Guess, &mut names);
             }
+        }
+        // Some editors and disks compose or decompose accents.
+        for (name, reading) in names.clone().into_iter().filter(|(name, _)| !name.is_ascii()) {
+            names.extend(
+                [name.nfc().collect(), name.nfd().collect()].map(|form| (form, reading.max(Reading::Loose))),
+            );
         }
         names.sort();
         names.dedup_by(|a, b| a.0 == b.0);

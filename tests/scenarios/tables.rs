@@ -63,6 +63,8 @@ fn json_lines() {
     ];
     reads_the_same(rows.join("\r\n\r\n"), "");
     reads_the_same(format!("[{}]", rows.join(",")), "");
+    let array: serde_json::Value = serde_json::from_str(&format!("[{}]", rows.join(","))).unwrap();
+    reads_the_same(format!("{array:#}"), "");
 }
 
 #[test]
@@ -72,6 +74,20 @@ fn spreadsheets() {
     reads_the_same(table.replace("\r\n", "\r"), "");
     let unicode_text = format!("\u{feff}{}", table.replace(';', "\t"));
     reads_the_same(unicode_text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(), "");
+}
+
+#[test]
+fn decomposed_accents_and_a_capitalised_default_slot() {
+    reads_the_same("owner,key,slot\n1,avatars/1.jpg,Default\nauth0|b,avatars/e\u{301}.jpg,\n3,,\n", "");
+}
+
+#[test]
+fn an_id_that_looks_reformatted_is_taken_only_as_a_json_string() {
+    for owner in ["1.2E+11", "42.0", "\"1,234\"", "1.234", "４２", "#N/A", "#DIV/0!"] {
+        import(format!("owner,key\n{owner},avatars/1.jpg\n"), "").1.exits(3).says("reformatted");
+    }
+    import(r#"{"owner":42.0,"key":"avatars/1.jpg"}"#, "").1.exits(3).says("reformatted");
+    import(r#"{"owner":"42.0","key":"avatars/1.jpg"}"#, "").1.exits(0);
 }
 
 #[test]

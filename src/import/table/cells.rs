@@ -7,15 +7,22 @@ use regex::Regex;
 
 use super::{Fault, Row};
 
-/// `1.2E+11`, `42.0`, `1,234` and `="007"`: what spreadsheets make of an id.
-static REFORMATTED: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(r#"^(\d([.,]\d+)?[eE]\+\d+|\d+[.,]0{1,2}|[1-9]\d{0,2}([, \u{a0}\u{202f}']\d{3})+|=".*")$"#)
-        .ok()
+/// What spreadsheets make of an id.
+static MANGLED: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let forms = [
+        r"\d([.,]\d+)?[eE]\+\d+",                    // 1.2E+11
+        r"\d+[.,]0{1,2}",                            // 42.0
+        r"[1-9]\d{0,2}([,.' \u{a0}\u{202f}]\d{3})+", // 1,234
+        r"[\u{ff10}-\u{ff19}]+",                     // full-width digits
+        r#"=".*""#,                                  // a formula that keeps leading zeros
+        r"#[A-Z/0]+[!?]|#N/A|NaN",
+    ];
+    Regex::new(&format!("^({})$", forms.join("|"))).ok()
 });
 
 /// The rules and footers that database shells print around rows.
 static DECORATION: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(r"^[\s+|=:\-\u{2500}-\u{257f}]*$|^\s*(\(\d+ rows?\)|COPY \d+|\d+ rows? in set.*|Time: [\d.]+ ms.*)\s*$").ok()
+    Regex::new(r"^[\s+|=:`\-\u{2500}-\u{257f}]*$|^\s*(\(\d+ rows?\)|```\w+|COPY \d+|\d+ rows? in set.*|Time: [\d.]+ ms.*)\s*$").ok()
 });
 
 pub(super) fn is_decoration(line: &str) -> bool {
@@ -44,6 +51,17 @@ impl Row {
         }
     }
 
+    /// For cells that do not say whether they are text or numbers.
+    pub(super) fn untyped(line: u64, owner: &str, slot: &str, value: &str) -> Self {
+        let mut row = Self::new(line, owner, slot, value);
+        if MANGLED.as_ref().is_some_and(|mangled| mangled.is_match(owner.trim())) {
+            let reason = "the owner id looks as if a spreadsheet has reformatted it; export it again, or as a \
+                          JSON string if it is right";
+            row.target = Err(Fault { owner: owner.to_owned(), reason: reason.into(), fragments: Vec::new() });
+        }
+        row
+    }
+
     pub(super) fn malformed<'a>(line: u64, reason: String, fragments: impl Iterator<Item = &'a str>) -> Self {
         let fragments = fragments.filter_map(unless_null).map(str::to_owned).collect();
         Self { line, target: Err(Fault { owner: String::new(), reason, fragments }), value: None }
@@ -52,15 +70,11 @@ impl Row {
 
 fn target(owner: &str, slot: &str) -> Result<(OwnerId, Slot), String> {
     let owner = unless_null(owner).ok_or("it has no owner")?.trim();
-    if REFORMATTED.as_ref().is_some_and(|number| number.is_match(owner)) {
-        return Err(
-            "the owner id looks like a number that a spreadsheet has reformatted; export it as text".into()
-        );
-    }
     let parse = || {
         let owner: OwnerId = owner.parse()?;
         owner.check_not_reserved()?;
-        Ok((owner, unless_null(slot).map_or_else(|| Ok(Slot::default()), |slot| slot.trim().parse())?))
+        let named = unless_null(slot).map(str::trim).filter(|slot| !is_named(slot, Slot::default().as_str()));
+        Ok((owner, named.map_or_else(|| Ok(Slot::default()), str::parse)?))
     };
     parse().map_err(|invalid: blobtend_domain::Invalid| invalid.to_string())
 }

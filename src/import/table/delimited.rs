@@ -92,7 +92,7 @@ impl Layout {
                     cells.iter(),
                 )
             }
-            (Some(owner), Some(slot), Some(key)) if !has_extras => Row::new(line, owner, slot, key),
+            (Some(owner), Some(slot), Some(key)) if !has_extras => Row::untyped(line, owner, slot, key),
             _ => {
                 let reason = format!("it has {} cells where the table has {}", cells.len(), self.first.len());
                 // The key itself may hold the separator.

@@ -1,4 +1,4 @@
-//! JSON Lines, and an array with one object on each line or all on one.
+//! JSON Lines, and arrays of objects.
 
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -10,10 +10,17 @@ use super::lines::{NO_SEPARATOR, Records};
 use super::{Columns, Row};
 use crate::Result;
 
+const MAX_OBJECT_BYTES: usize = 1 << 20;
+
 type Object<'a> = BTreeMap<String, &'a RawValue>;
 
 pub(super) fn starts_rows(line: &str) -> bool {
-    objects(line).is_ok_and(|objects| !objects.is_empty())
+    opens_an_object(line) || objects(line).is_ok_and(|objects| !objects.is_empty())
+}
+
+/// As where an array is printed with each field on a line of its own.
+fn opens_an_object(line: &str) -> bool {
+    line.trim().trim_start_matches('[') == "{"
 }
 
 pub(super) fn read(
@@ -23,14 +30,22 @@ pub(super) fn read(
 ) -> Result<()> {
     let (mut lines, mut has_begun) = (Records::new(text, NO_SEPARATOR), false);
     while let Some((line, record)) = lines.next()? {
-        let text = record.as_slice();
-        match objects(text) {
+        let mut text = record.as_slice().to_owned();
+        let mut is_open = opens_an_object(&text);
+        while is_open
+            && text.len() < MAX_OBJECT_BYTES
+            && let Some((_, more)) = lines.next()?
+        {
+            text.push_str(more.as_slice());
+            is_open = !more.as_slice().contains('}') || objects(&text).is_err_and(|error| error.is_eof());
+        }
+        match objects(&text) {
             Ok(objects) => {
                 has_begun |= !objects.is_empty();
                 objects.iter().try_for_each(|object| each(row(line, object, columns)))?;
             }
             // A shell prints the column's name above its rows.
-            Err(_) if is_decoration(text) || !has_begun && !text.contains('{') => {}
+            Err(_) if is_decoration(&text) || !has_begun && !text.contains('{') => {}
             Err(_) => each(Row::malformed(line, "it is not a JSON object".into(), text.split('"')))?,
         }
     }
@@ -49,15 +64,16 @@ fn objects(line: &str) -> serde_json::Result<Vec<Object<'_>>> {
 }
 
 fn row(line: u64, object: &Object<'_>, columns: &Columns) -> Row {
-    let field = |name: &str| {
-        object.iter().find(|(field, _)| is_named(field, name)).and_then(|(_, value)| text(value))
-    };
+    let raw = |name: &str| object.iter().find(|(field, _)| is_named(field, name)).map(|(_, value)| *value);
+    let field = |name: &str| raw(name).and_then(text);
+    let is_text = raw(&columns.owner).is_some_and(|owner| owner.get().starts_with('"'));
+    let new = if is_text { Row::new } else { Row::untyped };
     // An absent key is not taken for no image: a misspelt name would clear every pointer.
     let required =
         |name: &str| field(name).ok_or_else(|| format!("it has no text, number or null named `{name}`"));
     let read = || {
         let slot = columns.slot.as_deref().map_or_else(|| Ok(field("slot").unwrap_or_default()), required)?;
-        Ok(Row::new(line, &required(&columns.owner)?, &slot, &required(&columns.key)?))
+        Ok(new(line, &required(&columns.owner)?, &slot, &required(&columns.key)?))
     };
     read().unwrap_or_else(|reason| {
         let fragments: Vec<_> = object.values().filter_map(|value| text(value)).collect();

@@ -10,6 +10,8 @@ use clap::{Args, ValueEnum};
 const BATCH: usize = 2_000;
 const SIZE: u64 = 40_000;
 
+type Upload = (OwnerId, Slot, Verification);
+
 #[derive(Args)]
 pub struct Bucket {
     #[arg(long, default_value_t = 1_000_000)]
@@ -39,14 +41,7 @@ impl Bucket {
         let blobtend = Blobtend::open(settings).await.unwrap();
         // Claims the prefix while it is still empty.
         blobtend.sweep(&Control::default()).await.unwrap();
-        let slots = (self.keys * (100 - self.replaced) / 100).max(1);
-        for first in (0..self.keys).step_by(BATCH) {
-            let numbers = first..self.keys.min(first + BATCH as u64);
-            let uploads: Vec<_> = numbers.map(|n| (n, self.upload(n, slots))).collect();
-            let planted = uploads.iter().map(|(_, (.., object))| {
-                Planted::new(object.key.as_str(), SIZE).with_etag(object.etag.as_deref().unwrap())
-            });
-            s3.plant(planted, Utc::now() - TimeDelta::days(30));
+        for uploads in self.plant(s3) {
             let request = |(_, (owner, slot, object))| {
                 let command = Command::Upload { object, slot, expected: Expected::Any, erasures: 0 };
                 Request { owner, command, metadata: Metadata::new(Default::default()) }
@@ -64,8 +59,25 @@ impl Bucket {
         self.keys - live
     }
 
+    pub fn slots(&self) -> u64 {
+        (self.keys * (100 - self.replaced) / 100).max(1)
+    }
+
+    /// Puts the objects in the store a batch at a time, and gives each batch, numbered.
+    pub fn plant(&self, s3: &S3) -> impl Iterator<Item = Vec<(u64, Upload)>> {
+        (0..self.keys).step_by(BATCH).map(|first| {
+            let uploads: Vec<_> = (first..self.keys).take(BATCH).map(|n| (n, self.upload(n))).collect();
+            let planted = uploads.iter().map(|(_, (.., object))| {
+                Planted::new(object.key.as_str(), SIZE).with_etag(object.etag.as_deref().unwrap())
+            });
+            s3.plant(planted, Utc::now() - TimeDelta::days(30));
+            uploads
+        })
+    }
+
     /// Each slot gets one upload, and then slots all over the bucket get the rest.
-    fn upload(&self, n: u64, slots: u64) -> (OwnerId, Slot, Verification) {
+    pub fn upload(&self, n: u64) -> Upload {
+        let slots = self.slots();
         let sha256 = Digest::of(n.to_le_bytes());
         let random = u128::from_le_bytes(*sha256.0.first_chunk().unwrap());
         let (owner, slot) = self.owners.name(if n < slots { n } else { random as u64 % slots });

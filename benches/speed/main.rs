@@ -1,0 +1,45 @@
+//! Times the release binary beside a baseline: `cargo bench --bench speed -- --help`.
+//!
+//! The store is the in-memory S3 server, which delays its answers as a remote store might. Every
+//! row checks its answer. PostgreSQL needs `.ci/services start`, and memory needs GNU time.
+#![allow(clippy::unwrap_used, reason = "a benchmark that cannot run should stop at once")]
+
+mod bucket;
+mod import;
+mod rig;
+mod scan;
+
+use bucket::Bucket;
+use clap::{Parser, ValueEnum};
+use rig::{Rig, Setup};
+
+#[derive(Parser)]
+struct Options {
+    #[arg(value_enum, default_value_t = Job::Scan)]
+    job: Job,
+    #[command(flatten)]
+    bucket: Bucket,
+    #[command(flatten)]
+    setup: Setup,
+    /// Passed by cargo
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Job {
+    /// Dry runs and the whole job, beside one serial listing
+    Scan,
+    /// An import, beside stock postgres-es with one command a row
+    Import,
+}
+
+#[tokio::main]
+async fn main() {
+    let Options { job, bucket, setup, .. } = Options::parse();
+    let rig = Rig::new(setup);
+    match job {
+        Job::Scan => scan::measure(&rig, &bucket).await,
+        Job::Import => import::measure(&rig, &bucket).await,
+    }
+}
