@@ -4,8 +4,10 @@
 -- are pinned to indexes, as a plan cached while a table was small would scan it for ever.
 CREATE FUNCTION blobtend.append(
     decided_at timestamptz, fresh_until timestamptz,
-    entries jsonb, new_events jsonb, new_objects jsonb, changed_objects jsonb,
-    deleted_objects jsonb, moved_pointers jsonb
+    entries jsonb, new_objects jsonb, changed_objects jsonb, deleted_objects jsonb, moved_pointers jsonb,
+    -- The events, a column at a time.
+    their_entries bigint[], owners text[], sequences bigint[], types text[], versions text[],
+    payloads json[], metadatas json[], hashes text[], keys text[], are_new_keys boolean[], slots text[]
 ) RETURNS bigint[] LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off
 SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan
@@ -23,20 +25,23 @@ BEGIN
     -- Held until the commit: positions have no gaps and become visible in order.
     SELECT position INTO STRICT head FROM blobtend.log FOR UPDATE;
 
-    SELECT coalesce(array_agg(entry), '{}') INTO stale
-    FROM jsonb_to_recordset(entries)
-        AS new(entry bigint, owner text, sequence bigint, erasures bigint, new_keys jsonb)
-    WHERE (SELECT now FROM blobtend.clock) > fresh_until
-       OR new.sequence <> coalesce((SELECT max(sequence) FROM blobtend.events WHERE aggregate_id = new.owner), 0)
-       OR new.erasures <> coalesce((SELECT times FROM blobtend.erasures WHERE owner = new.owner), 0)
-       OR EXISTS (SELECT FROM jsonb_array_elements_text(new_keys) JOIN blobtend.events ON object_key = value);
+    stale := ARRAY(
+        SELECT entry
+        FROM jsonb_to_recordset(entries) AS new(entry bigint, owner text, sequence bigint, erasures bigint)
+        WHERE (SELECT now FROM blobtend.clock) > fresh_until
+           OR new.sequence <> coalesce((SELECT max(sequence) FROM blobtend.events WHERE aggregate_id = new.owner), 0)
+           OR new.erasures <> coalesce((SELECT times FROM blobtend.erasures WHERE owner = new.owner), 0)
+        UNION ALL
+        SELECT entry FROM unnest(their_entries, keys, are_new_keys) AS new(entry, key, is_new)
+        WHERE is_new AND (SELECT true FROM blobtend.events WHERE object_key = new.key LIMIT 1));
 
     INSERT INTO blobtend.events
-    SELECT 'Avatar', owner, sequence, type, version, payload::json, metadata::json,
+    SELECT 'Avatar', owner, sequence, type, version, payload, metadata,
            head + row_number() OVER (), decided_at, hash, key, slot
-    FROM jsonb_to_recordset(new_events) AS new(
-        entry bigint, owner text, sequence bigint, type text, version text, payload text,
-        metadata text, hash text, key text, slot text)
+    -- In a select list, unnest streams; in FROM, it would first copy every row.
+    FROM (SELECT unnest(their_entries), unnest(owners), unnest(sequences), unnest(types), unnest(versions),
+                 unnest(payloads), unnest(metadatas), unnest(hashes), unnest(keys), unnest(slots))
+        AS new(entry, owner, sequence, type, version, payload, metadata, hash, key, slot)
     WHERE entry <> ALL (stale);
     GET DIAGNOSTICS appended = ROW_COUNT;
     UPDATE blobtend.log SET position = head + appended;

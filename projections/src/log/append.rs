@@ -4,7 +4,7 @@
 use chrono::TimeDelta;
 use sqlx::{PgPool, SqlitePool};
 
-use super::batch::Batch;
+use super::batch::{Batch, EventRow};
 use crate::database::Pool;
 use crate::error::Result;
 use crate::{Database, rfc3339};
@@ -21,12 +21,13 @@ impl Database {
         }
         let times = [batch.decided_at, batch.decided_at + FRESH_FOR].map(rfc3339);
         let stale = match &self.pool {
-            Pool::Postgres(pool) => append_postgres(pool, times, batch.to_json()?).await?,
+            Pool::Postgres(pool) => append_postgres(pool, times, batch.to_json()?, &batch.events).await?,
             Pool::Sqlite(pool) => {
                 // Its own task: dropped just after BEGIN, sqlx would leave the transaction open, and
                 // whatever used that connection next would never be committed.
-                let (pool, rows) = (pool.clone(), batch.to_json()?);
-                let append = tokio::spawn(async move { append_sqlite(&pool, times, rows).await });
+                let (pool, rows, events) =
+                    (pool.clone(), batch.to_json()?, serde_json::to_string(&batch.events)?);
+                let append = tokio::spawn(async move { append_sqlite(&pool, times, rows, events).await });
                 append.await.map_err(|_| sqlx::Error::WorkerCrashed)??
             }
         };
@@ -34,22 +35,47 @@ impl Database {
     }
 }
 
-async fn append_postgres(pool: &PgPool, times: [String; 2], rows: [String; 6]) -> Result<Vec<i64>> {
+async fn append_postgres(
+    pool: &PgPool,
+    times: [String; 2],
+    rows: [String; 5],
+    events: &[EventRow<'_>],
+) -> Result<Vec<i64>> {
+    // The events are most of the bytes. As arrays, the server need not parse them.
+    fn column<'a, T>(events: &'a [EventRow<'_>], cell: impl Fn(&'a EventRow<'_>) -> T) -> Vec<T> {
+        events.iter().map(cell).collect()
+    }
     let call = sqlx::query_scalar(
-        "SELECT blobtend.append($1::timestamptz, $2::timestamptz,
-                                $3::jsonb, $4::jsonb, $5::jsonb, $6::jsonb, $7::jsonb, $8::jsonb)",
+        "SELECT blobtend.append($1::timestamptz, $2::timestamptz, $3::jsonb, $4::jsonb, $5::jsonb, $6::jsonb,
+                                $7::jsonb, $8, $9, $10, $11, $12, $13::json[], $14::json[], $15, $16, $17, $18)",
     );
+    let call = (times.into_iter().chain(rows).fold(call, |call, text| call.bind(text)))
+        .bind(column(events, |event| event.entry))
+        .bind(column(events, |event| event.owner))
+        .bind(column(events, |event| event.sequence))
+        .bind(column(events, |event| event.name))
+        .bind(column(events, |event| event.version))
+        .bind(column(events, |event| event.payload.as_str()))
+        .bind(column(events, |event| event.metadata.as_str()))
+        .bind(column(events, |event| event.hash.as_str()))
+        .bind(column(events, |event| event.key))
+        .bind(column(events, |event| event.is_new_key))
+        .bind(column(events, |event| event.slot));
     // `fetch_all` waits for the commit, which comes after the row.
-    let answers: Vec<Vec<i64>> =
-        times.into_iter().chain(rows).fold(call, |call, text| call.bind(text)).fetch_all(pool).await?;
+    let answers: Vec<Vec<i64>> = call.fetch_all(pool).await?;
     Ok(answers.concat())
 }
 
-async fn append_sqlite(pool: &SqlitePool, times: [String; 2], rows: [String; 6]) -> Result<Vec<i64>> {
+async fn append_sqlite(
+    pool: &SqlitePool,
+    times: [String; 2],
+    rows: [String; 5],
+    events: String,
+) -> Result<Vec<i64>> {
     let [decided_at, fresh_until] = times;
-    let [entries, events, new_objects, changed_objects, deleted_objects, pointers] = rows;
+    let [entries, new_objects, changed_objects, deleted_objects, pointers] = rows;
     let mut transaction = pool.begin_with("BEGIN IMMEDIATE").await?;
-    let find_stale = sqlx::query_scalar(STALE).bind(&entries).bind(fresh_until);
+    let find_stale = sqlx::query_scalar(STALE).bind(&entries).bind(fresh_until).bind(&events);
     let stale: Vec<i64> = find_stale.fetch_all(&mut *transaction).await?;
     let stale_json = serde_json::to_string(&stale)?;
     for (write, rows) in [
@@ -84,8 +110,9 @@ const STALE: &str = "
           coalesce((SELECT max(sequence) FROM events WHERE aggregate_id = new.value ->> 'owner'), 0)
        OR new.value ->> 'erasures' <>
           coalesce((SELECT times FROM erasures WHERE owner = new.value ->> 'owner'), 0)
-       OR EXISTS (SELECT 1 FROM json_each(new.value, '$.new_keys') AS fresh
-                  CROSS JOIN events ON object_key = fresh.value)";
+    UNION ALL
+    SELECT new.value ->> 'entry' FROM json_each($3) AS new
+    WHERE new.value ->> 'is_new_key' AND EXISTS (SELECT 1 FROM events WHERE object_key = new.value ->> 'key')";
 
 const FRESH_ROWS: &str = "
     WITH fresh AS MATERIALIZED (
@@ -94,7 +121,7 @@ const FRESH_ROWS: &str = "
 
 const INSERT_EVENTS: &str = "
     INSERT INTO events
-    SELECT 'Avatar', new ->> 'owner', new ->> 'sequence', new ->> 'type', new ->> 'version',
+    SELECT 'Avatar', new ->> 'owner', new ->> 'sequence', new ->> 'name', new ->> 'version',
            new ->> 'payload', new ->> 'metadata', (SELECT position FROM log) + fresh.rank, decided_at,
            new ->> 'hash', new ->> 'key', new ->> 'slot'
     FROM (SELECT *, row_number() OVER (ORDER BY n) AS rank FROM fresh) AS fresh";

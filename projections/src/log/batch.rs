@@ -14,8 +14,8 @@ use crate::rfc3339;
 #[derive(Default)]
 pub(super) struct Batch<'a> {
     pub decided_at: Time,
-    entries: Vec<Row<'a, Entry<'a>>>,
-    events: Vec<Row<'a, EventColumns<'a>>>,
+    entries: Vec<Row<'a, Entry>>,
+    pub events: Vec<EventRow<'a>>,
     new_objects: Vec<Row<'a, ObjectColumns<'a>>>,
     changed_objects: Vec<Row<'a, ObjectColumns<'a>>>,
     deleted_objects: Vec<Row<'a, DeletedColumns<'a>>>,
@@ -41,25 +41,28 @@ struct Row<'a, T> {
 
 /// An entry is stale unless the sequence and the erasures still stand, and its new keys are new.
 #[derive(Serialize)]
-struct Entry<'a> {
+struct Entry {
     sequence: u64,
     erasures: u64,
-    new_keys: Vec<&'a ObjectKey>,
     erases: bool,
     #[serde(flatten)]
     totals: TotalsChange,
 }
 
 #[derive(Serialize)]
-struct EventColumns<'a> {
-    sequence: u64,
-    r#type: &'static str,
-    version: &'static str,
-    payload: String,
-    metadata: String,
-    hash: Digest,
-    key: &'a ObjectKey,
-    slot: Option<&'a Slot>,
+pub(super) struct EventRow<'a> {
+    pub entry: i64,
+    pub owner: &'a str,
+    pub sequence: i64,
+    pub name: &'static str,
+    pub version: &'static str,
+    pub payload: String,
+    pub metadata: String,
+    pub hash: String,
+    pub key: &'a str,
+    /// The log must not know the key yet.
+    pub is_new_key: bool,
+    pub slot: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -94,21 +97,22 @@ impl<'a> Batch<'a> {
         let mut changes = Changes::default();
         for (sequence, event) in (on.sequence + 1..).zip(events) {
             changes.project(event)?;
-            let (r#type, version, payload) = (event.name(), Event::VERSION, serde_json::to_string(event)?);
-            let hashed = [
-                Avatar::TYPE,
-                owner.as_str(),
-                &sequence.to_string(),
-                r#type,
+            let (name, version, payload) = (event.name(), Event::VERSION, serde_json::to_string(event)?);
+            let (owner, number) = (owner.as_str(), sequence.to_string());
+            let hashed = [Avatar::TYPE, owner, &number, name, version, &time, &payload, &metadata].join("\n");
+            self.events.push(EventRow {
+                entry: entry as i64,
+                owner,
+                sequence: sequence.cast_signed(),
+                name,
                 version,
-                &time,
-                &payload,
-                &metadata,
-            ];
-            let hash = Digest::of(hashed.join("\n"));
-            let (key, slot, metadata) = (event.key(), event.settled_slot(), metadata.clone());
-            let columns = EventColumns { sequence, r#type, version, payload, metadata, hash, key, slot };
-            self.events.push(Row { entry, owner, columns });
+                payload,
+                metadata: metadata.clone(),
+                hash: Digest::of(hashed).to_string(),
+                key: event.key().as_str(),
+                is_new_key: matches!(event, Event::Uploaded { .. } | Event::Deleted { recorded: false, .. }),
+                slot: event.settled_slot().map(Slot::as_str),
+            });
         }
         for (key, change) in changes.objects {
             let rows = if change.size.is_some() { &mut self.new_objects } else { &mut self.changed_objects };
@@ -120,25 +124,16 @@ impl<'a> Batch<'a> {
         for (slot, (key, revision)) in changes.pointers {
             self.pointers.push(Row { entry, owner, columns: PointerColumns { slot, key, revision } });
         }
-        let is_first =
-            |event: &&Event| matches!(event, Event::Uploaded { .. } | Event::Deleted { recorded: false, .. });
-        let new_keys = events.iter().filter(is_first).map(Event::key).collect();
-        let columns = Entry {
-            sequence: on.sequence,
-            erasures: on.facts.erasures,
-            new_keys,
-            erases,
-            totals: changes.totals,
-        };
+        let columns =
+            Entry { sequence: on.sequence, erasures: on.facts.erasures, erases, totals: changes.totals };
         self.entries.push(Row { entry, owner, columns });
         Ok(())
     }
 
-    /// The rows as JSON, in the order of the fields.
-    pub fn to_json(&self) -> Result<[String; 6]> {
+    /// All rows but the events, as JSON, in the order of the fields.
+    pub fn to_json(&self) -> Result<[String; 5]> {
         Ok([
             serde_json::to_string(&self.entries)?,
-            serde_json::to_string(&self.events)?,
             serde_json::to_string(&self.new_objects)?,
             serde_json::to_string(&self.changed_objects)?,
             serde_json::to_string(&self.deleted_objects)?,
