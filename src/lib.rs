@@ -31,9 +31,10 @@ pub use blobtend_domain::{
 pub use blobtend_images as images;
 pub use blobtend_projections::{DatabaseLocation, Pointer, QueueCounts, QueueEntry, Recorded, Totals};
 pub use blobtend_reconciler::{
-    Control, Counts, Kind, Outcome, Phase, Progress, ReconcileOptions, Run, Stakes, Stopped, Unproved,
+    Control, Counts, Kind, Outcome, Phase, Progress, ReconcileOptions, RemovalOptions, Run, Stakes, Stopped,
+    Unproved,
 };
-pub use blobtend_storage::{Place, StoreLocation, StoreOptions};
+pub use blobtend_storage::{Place, StoreLocation, StoreOptions, object_store};
 pub use cleanup::Claimant;
 pub use error::{Error, ErrorKind};
 pub use service::{Blobtend, Config};

@@ -124,7 +124,14 @@ impl Blobtend {
 
     pub(crate) async fn reconciler(&self) -> Result<Reconciler> {
         let (store, retention) = (self.store().await?.clone(), self.retention().await?);
-        Ok(Reconciler { database: self.database().clone(), store, actor: self.actor.clone(), retention })
+        let removal = self.shared.settings.removal;
+        Ok(Reconciler {
+            database: self.database().clone(),
+            store,
+            actor: self.actor.clone(),
+            retention,
+            removal,
+        })
     }
 
     /// Comes before any change of a pointer, so that no other database cleans up behind our back.

@@ -1,5 +1,9 @@
+use std::sync::Arc;
+
 use blobtend_domain::{Actor, Prefix, Retention};
 use blobtend_projections::DatabaseLocation;
+use blobtend_reconciler::RemovalOptions;
+use blobtend_storage::object_store::ObjectStore;
 use blobtend_storage::{Place, StoreLocation, StoreOptions};
 
 use crate::{Error, Result};
@@ -17,11 +21,32 @@ pub struct Settings {
     pub retention: Option<Retention>,
     /// Accepts a retention shorter than [`Retention::LINK_LIFETIME`].
     pub allow_short_retention: bool,
+    /// How fast bytes are removed, and whether old versions go too.
+    pub removal: RemovalOptions,
     /// Whom history names, unless [`Blobtend::acting_as`](crate::Blobtend::acting_as) says another.
     pub actor: Actor,
 }
 
 impl Settings {
+    /// Keeps images in any [`ObjectStore`]. The database records it as `custom://name`, so the name
+    /// must always mean the same store.
+    ///
+    /// ```no_run
+    /// # use std::sync::Arc;
+    /// use blobtend::{Blobtend, Settings, object_store::memory::InMemory};
+    ///
+    /// # async fn example() -> Result<(), blobtend::Error> {
+    /// let settings = Settings::default().with_object_store("scratch", Arc::new(InMemory::new()))?;
+    /// let blobtend = Blobtend::open(settings).await?;
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn with_object_store(self, name: &str, store: Arc<dyn ObjectStore>) -> Result<Self> {
+        let location = format!("custom://{name}").parse()?;
+        let options = self.store_options.unwrap_or_default().with_object_store(name, store);
+        Ok(Self { store: Some(location), store_options: Some(options), ..self })
+    }
+
     /// Refuses a retention that is too short, unless that is allowed.
     pub fn check_retention(&self, retention: Retention) -> Result<()> {
         if retention < Retention::LINK_LIFETIME && !self.allow_short_retention {

@@ -94,6 +94,7 @@ CREATE TABLE blobtend.removals (
     PRIMARY KEY (key, round)
 );
 CREATE UNIQUE INDEX removals_pending ON blobtend.removals (key) WHERE removed_at IS NULL;
+CREATE INDEX removals_hidden ON blobtend.removals (owner, key) WHERE answer = 'hidden';
 
 CREATE TABLE blobtend.erasures (
     owner     text COLLATE "C" PRIMARY KEY,

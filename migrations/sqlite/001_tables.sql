@@ -74,6 +74,7 @@ CREATE TABLE removals (
     PRIMARY KEY (key, round)
 ) STRICT, WITHOUT ROWID;
 CREATE UNIQUE INDEX removals_pending ON removals (key) WHERE removed_at IS NULL;
+CREATE INDEX removals_hidden ON removals (owner, key) WHERE answer = 'hidden';
 
 CREATE TABLE erasures (owner TEXT PRIMARY KEY, times INTEGER NOT NULL, erased_at TEXT NOT NULL) STRICT;
 

@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::error::Result;
+use crate::pace::Pace;
 use crate::report::Findings;
 use crate::{Counts, Error, Kind, Outcome, Reconciler, Run, Stopped};
 
@@ -85,6 +86,7 @@ pub(crate) struct Job<'a> {
     pub metadata: Metadata,
     pub run: Run,
     pub findings: Findings,
+    pub pace: Pace,
 }
 
 impl Reconciler {
@@ -111,7 +113,17 @@ impl Reconciler {
         };
         run.id = database.insert_run(kind.as_str(), run.outcome.as_str(), &run).await?;
         let metadata = Metadata { actor: actor.clone(), request: format!("run-{}", run.id) };
-        Ok(Job { reconciler: self, database, store, control, metadata, run, findings: Findings::default() })
+        let pace = Pace::new(self.removal.max_per_second, store);
+        Ok(Job {
+            reconciler: self,
+            database,
+            store,
+            control,
+            metadata,
+            run,
+            findings: Findings::default(),
+            pace,
+        })
     }
 }
 

@@ -8,7 +8,7 @@
 //! | 2. Observe | `observe`, `confirm` | nothing |
 //! | 3. Plan | `plan`, `hold` | nothing; pure functions |
 //! | 4. Decide | `decide` | the log and the queue |
-//! | 5. Remove | `remove` | bytes and seals |
+//! | 5. Remove | `remove`, `versions`, `multipart`, `pace` | bytes and seals |
 
 mod claim;
 mod confirm;
@@ -17,14 +17,17 @@ mod erase;
 mod error;
 mod hold;
 mod job;
+mod multipart;
 mod observe;
 mod ownership;
+mod pace;
 mod plan;
 mod reconcile;
 mod remove;
 mod report;
 mod run;
 mod sweep;
+mod versions;
 
 use blobtend_domain::{Actor, Retention};
 use blobtend_projections::Database;
@@ -35,6 +38,7 @@ pub use error::{Error, Stopped, Unproved};
 pub use job::{Control, Phase, Progress};
 pub use ownership::Home;
 pub use reconcile::ReconcileOptions;
+pub use remove::RemovalOptions;
 pub use run::{Counts, Kind, Outcome, Run};
 
 /// Runs the cleanup jobs of one database and one prefix. Any number may run at once.
@@ -44,4 +48,5 @@ pub struct Reconciler {
     pub store: Store,
     pub actor: Actor,
     pub retention: Retention,
+    pub removal: RemovalOptions,
 }

@@ -69,7 +69,8 @@ impl Job<'_> {
         let candidates = self.hold_back(survey.candidates, gate)?;
         let spared = self.decide(candidates).await?;
         self.confirm(spared).await?;
-        if is_dry { self.count_queue().await } else { self.remove().await }
+        if is_dry { self.count_queue().await } else { self.remove().await }?;
+        self.abort_abandoned_uploads().await
     }
 
     /// A dry run goes on without ownership, as if a plain `claim` came next.

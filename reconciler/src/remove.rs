@@ -1,7 +1,7 @@
 //! Step 5: the only code that removes images, and only those in the queue.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::num::NonZeroU32;
 
 use blobtend_domain::{ObjectKey, RunId, Time};
 use blobtend_projections::{Database, Failure};
@@ -10,16 +10,25 @@ use chrono::TimeDelta;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 
-use crate::Phase;
 use crate::error::Result;
 use crate::job::Job;
+use crate::pace::Backlog;
+use crate::{Kind, Phase};
 
 /// Keys removed under one proof of ownership, in parallel requests.
 const BATCH: usize = 16 * Store::REMOVAL_BATCH;
 /// The waits after a key's first four failures. The fifth parks it.
 const BACK_OFF: [TimeDelta; 4] =
     [TimeDelta::minutes(1), TimeDelta::minutes(5), TimeDelta::minutes(30), TimeDelta::hours(3)];
-const MAX_THROTTLED_ROUNDS: u32 = 6;
+
+/// How every job removes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct RemovalOptions {
+    /// For each run. Without it, removal slows down only when the store throttles.
+    pub max_per_second: Option<NonZeroU32>,
+    /// Also remove what a versioned bucket keeps of deleted keys. An erase always does.
+    pub remove_versions: bool,
+}
 
 /// Keys, each with its failed attempts so far.
 type Batch = BTreeMap<ObjectKey, u64>;
@@ -43,12 +52,16 @@ impl Job<'_> {
             self.control.check()?;
             let due = self.database.due_removals(self.run.owner.as_ref(), &after, BATCH).await?;
             let last = due.get(BATCH - 1).map(|(key, _)| key.to_string());
-            self.remove_patiently(due.into_iter().collect()).await?;
+            self.remove_patiently(due).await?;
             match last {
                 Some(last) => after = last,
-                None => return self.count_queue().await,
+                None => break,
             }
         }
+        if self.run.kind == Kind::Erase || self.reconciler.removal.remove_versions {
+            self.remove_versions().await?;
+        }
+        self.count_queue().await
     }
 
     pub async fn count_queue(&mut self) -> Result<()> {
@@ -57,17 +70,17 @@ impl Job<'_> {
         Ok(())
     }
 
-    async fn remove_patiently(&mut self, mut batch: Batch) -> Result<()> {
-        for round in 0..MAX_THROTTLED_ROUNDS {
-            batch = self.remove_batch(batch).await?;
-            if batch.is_empty() {
+    /// Seals even if there is nothing to remove.
+    async fn remove_patiently(&mut self, due: Vec<(ObjectKey, u64)>) -> Result<()> {
+        let mut backlog = Backlog::new(due, 1);
+        loop {
+            let portion = self.next_portion(&mut backlog).await?;
+            let throttled = self.remove_batch(portion.into_iter().collect()).await?;
+            self.put_back(&mut backlog, throttled.into_iter().collect()).await?;
+            if backlog.is_empty() {
                 return Ok(());
             }
-            tokio::time::sleep(Duration::from_millis(200 << round)).await;
         }
-        let (action, why) =
-            (format!("remove {} objects", batch.len()), "the store keeps asking us to slow down".to_owned());
-        Err(blobtend_storage::Error::Failed { action, why }.into())
     }
 
     /// Returns the keys that the store was too busy for.
@@ -82,6 +95,7 @@ impl Job<'_> {
         }
         self.control.check()?;
 
+        self.pace.sending(dead.len());
         let (store, database, run) = (self.store, self.database, self.run.id);
         let refusals =
             vec![Removal::Failed("it is queued, but the log has not deleted it".into()); not_deleted.len()];

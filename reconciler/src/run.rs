@@ -76,12 +76,20 @@ pub struct Counts {
     pub bytes_freed: u64,
     /// Removed from view, and still stored by a versioned bucket.
     pub bytes_hidden: u64,
+    /// Deleted keys of which this run removed every old version.
+    pub versions_removed: u64,
+    /// Deleted keys whose old versions this run should have removed, and could not.
+    pub versions_left: u64,
+    /// Multipart uploads under the prefix that began before the window.
+    pub abandoned_uploads: u64,
+    pub aborted_uploads: u64,
 }
 
 impl Counts {
     pub fn needs_attention(&self) -> bool {
         [self.held, self.missing, self.changed, self.drifted, self.failed, self.retrying, self.parked]
             != [0; 7]
+            || self.versions_left > 0
     }
 }
 

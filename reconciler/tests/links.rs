@@ -22,6 +22,7 @@ async fn reconcile_after_moving(from: &str, to: &str) -> Counts {
         store: Store::open(place, &Default::default()).unwrap(),
         actor: Default::default(),
         retention: "0s".parse().unwrap(),
+        removal: Default::default(),
     };
     reconciler.claim(true).await.unwrap();
     let key = SELECTED.parse().unwrap();

@@ -15,6 +15,7 @@ async fn reconciler(database: &Path, s3: &S3, prefix: &str) -> Reconciler {
         store: Store::open(place, &s3.env().into_iter().collect()).unwrap(),
         actor: Default::default(),
         retention: Default::default(),
+        removal: Default::default(),
     }
 }
 

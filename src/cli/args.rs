@@ -1,11 +1,12 @@
 //! The grammar of the command line.
 
 use std::error::Error as _;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use blobtend::{
-    Actor, Blobtend, DatabaseLocation, ObjectKey, OwnerId, Prefix, Retention, Revision, Settings, Slot,
-    SlotHandle, StoreLocation,
+    Actor, Blobtend, DatabaseLocation, ObjectKey, OwnerId, Prefix, RemovalOptions, Retention, Revision,
+    Settings, Slot, SlotHandle, StoreLocation,
 };
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Args, CommandFactory, Parser, Subcommand};
@@ -35,7 +36,7 @@ pub struct Global {
     /// A SQLite file, or postgres://… [default: blobtend-data/events.db]
     #[arg(long, global = true, env = "BLOBTEND_DATABASE", hide_env_values = true)]
     database: Option<DatabaseLocation>,
-    /// A directory, or s3://bucket [default: the database's own; at first, blobtend-data/objects]
+    /// A directory, s3://bucket, gs://bucket or az://container [default: the database's own; at first, blobtend-data/objects]
     #[arg(long, global = true, env = "BLOBTEND_STORE", hide_env_values = true)]
     store: Option<StoreLocation>,
     /// The folder in the store, or / for all of it [default: the database's own; at first, avatars]
@@ -47,6 +48,12 @@ pub struct Global {
     /// Accept a retention below 15min
     #[arg(long, global = true, env = "BLOBTEND_ALLOW_SHORT_RETENTION", value_parser = clap::builder::BoolishValueParser::new())]
     allow_short_retention: bool,
+    /// Remove no faster than this [default: as fast as the store takes it without throttling]
+    #[arg(long, global = true, env = "BLOBTEND_MAX_REMOVALS_PER_SECOND", value_name = "N")]
+    max_removals_per_second: Option<NonZeroU32>,
+    /// Make reconcile and sweep remove a versioned bucket's old versions of deleted keys, for good
+    #[arg(long, global = true, env = "BLOBTEND_REMOVE_VERSIONS", value_parser = clap::builder::BoolishValueParser::new())]
+    remove_versions: bool,
     /// Whom history names [default: $USER]
     #[arg(long, global = true, env = "BLOBTEND_ACTOR")]
     actor: Option<Actor>,
@@ -246,6 +253,10 @@ impl Global {
             store_options: None,
             retention: self.retention,
             allow_short_retention: self.allow_short_retention,
+            removal: RemovalOptions {
+                max_per_second: self.max_removals_per_second,
+                remove_versions: self.remove_versions,
+            },
             actor: self.actor.clone().or_else(user).unwrap_or_default(),
         }
     }

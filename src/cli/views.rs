@@ -63,6 +63,9 @@ fn write_counts(counts: &Counts, out: &mut dyn Write) -> Result<()> {
     let bytes = |bytes, what: &str| if bytes > 0 { format!("{} {what}", Size(bytes)) } else { String::new() };
     let removed =
         [bytes(counts.bytes_freed, "freed"), bytes(counts.bytes_hidden, "still stored as old versions")];
+    let removed = removed.join(" ").trim().to_owned();
+    // Keys that an earlier run removed can free bytes in this one.
+    let freed = if counts.removed == 0 { format!("; {removed}") } else { String::new() };
     let rows = [
         (counts.listed, "listed", String::new()),
         (counts.live, "live", String::new()),
@@ -73,7 +76,13 @@ fn write_counts(counts: &Counts, out: &mut dyn Write) -> Result<()> {
         (counts.missing, "missing", String::new()),
         (counts.changed, "changed", String::new()),
         (counts.drifted, "drifted", String::new()),
-        (counts.removed, "removed", removed.join(" ").trim().into()),
+        (counts.removed, "removed", removed),
+        (counts.versions_removed, "emptied", format!("of old versions{}", freed.trim_end_matches("; "))),
+        (
+            counts.abandoned_uploads,
+            "abandoned",
+            format!("multipart uploads; {} aborted", counts.aborted_uploads),
+        ),
         (counts.failed, "failed", String::new()),
     ];
     for (count, name, remark) in rows.into_iter().filter(|(count, name, _)| *count > 0 || *name == "orphans")

@@ -1,11 +1,15 @@
 //! What each kind of store provides for cleanup.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use blobtend_domain::{ObjectKey, Time};
 use futures::stream::BoxStream;
+use object_store::ObjectStore;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
+use crate::s3::S3;
 
 /// An entry of a listing.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -25,7 +29,7 @@ pub struct Listed {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Removal {
     Removed,
-    /// The key is gone, and a versioned bucket still stores its bytes.
+    /// The key is gone, and the store still keeps its bytes, as a version or soft-deleted.
     Hidden,
     /// There was nothing to remove.
     Absent,
@@ -33,6 +37,19 @@ pub enum Removal {
     Throttled,
     Failed(String),
 }
+
+impl Removal {
+    pub(crate) fn gone(bytes_are_kept: bool) -> Self {
+        if bytes_are_kept { Self::Hidden } else { Self::Removed }
+    }
+
+    pub(crate) fn is_gone(&self) -> bool {
+        matches!(self, Self::Removed | Self::Hidden | Self::Absent)
+    }
+}
+
+/// One store, twice: for single objects, and for cleanup.
+pub(crate) type Opened = (Arc<dyn ObjectStore>, Arc<dyn Backend>);
 
 pub(crate) type Pages = BoxStream<'static, Result<Vec<Listed>>>;
 
@@ -49,6 +66,16 @@ pub(crate) trait Backend: Send + Sync {
 
     /// The store's own clock, if known.
     fn now(&self) -> Option<Time>;
+
+    /// How many answers so far were 429 or 503, where that can be seen.
+    fn times_throttled(&self) -> u64 {
+        0
+    }
+
+    /// Present if old versions and multipart uploads can be reached in S3's way.
+    fn as_s3(&self) -> Option<&S3> {
+        None
+    }
 }
 
 /// Stores and clients put the year 1970 where they have no date, which would make anything old.

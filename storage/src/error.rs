@@ -38,7 +38,16 @@ pub(crate) fn root_cause(error: &(dyn StdError + 'static)) -> String {
     {
         return Refusal::read(status, refused.body().unwrap_or_default().as_bytes()).to_string();
     }
+    // It may quote what it read, and what is read as JSON is a key or a token.
+    if let Some(malformed) = error.downcast_ref::<serde_json::Error>() {
+        return format!("not the expected JSON, at line {} column {}", malformed.line(), malformed.column());
+    }
     error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
+/// The status that the store answered, if that is what the error comes from.
+pub(crate) fn status_of(error: &(dyn StdError + 'static)) -> Option<StatusCode> {
+    error.downcast_ref::<RetryError>().map_or_else(|| status_of(error.source()?), RetryError::status)
 }
 
 /// A store's answer other than success. The rest of its body can quote the signed request, session
@@ -55,6 +64,12 @@ pub(crate) struct Refusal {
 impl Refusal {
     pub fn read(status: StatusCode, body: &[u8]) -> Self {
         Self { status, ..quick_xml::de::from_reader(body).unwrap_or_default() }
+    }
+
+    /// Whether the store simply does not have the operation.
+    pub fn is_unsupported(&self) -> bool {
+        matches!(self.status, StatusCode::NOT_IMPLEMENTED | StatusCode::METHOD_NOT_ALLOWED)
+            || self.code == "NotImplemented"
     }
 }
 

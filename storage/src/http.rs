@@ -3,6 +3,7 @@
 //! object_store's own retries never read that header, so they are turned off. Every request that
 //! blobtend makes is safe to repeat, because no key is ever written with two contents.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -33,7 +34,30 @@ pub(crate) fn no_retries() -> RetryConfig {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Connector {
     newest: Arc<Mutex<Option<HttpClient>>>,
+    pub seen: Seen,
+}
+
+/// What a store's answers have shown of it. Clones see the same.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Seen {
     pub clock: StoreClock,
+    pub throttles: Throttles,
+}
+
+/// How often the store has asked us to slow down, whether or not a retry then worked.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Throttles(Arc<AtomicU64>);
+
+impl Throttles {
+    pub fn count(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    fn observe(&self, status: StatusCode) {
+        if is_throttling(status) {
+            self.0.fetch_add(1, Ordering::Relaxed);
+        }
+    }
 }
 
 impl Connector {
@@ -46,7 +70,7 @@ impl Connector {
 impl HttpConnector for Connector {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
         let inner = ReqwestConnector::default().connect(options)?;
-        let client = HttpClient::new(Patient { inner, clock: self.clock.clone() });
+        let client = HttpClient::new(Patient { inner, seen: self.seen.clone() });
         *self.newest.lock().unwrap_or_else(PoisonError::into_inner) = Some(client.clone());
         Ok(client)
     }
@@ -75,7 +99,7 @@ impl StoreClock {
 #[derive(Debug)]
 struct Patient {
     inner: HttpClient,
-    clock: StoreClock,
+    seen: Seen,
 }
 
 #[async_trait]
@@ -87,7 +111,8 @@ impl HttpService for Patient {
             attempts += 1;
             let asked_for = match &answer {
                 Ok(response) => {
-                    self.clock.observe(response.headers());
+                    self.seen.clock.observe(response.headers());
+                    self.seen.throttles.observe(response.status());
                     if !is_transient(response.status()) {
                         return answer;
                     }
@@ -117,6 +142,10 @@ impl HttpService for Patient {
 
 pub(crate) fn is_transient(status: StatusCode) -> bool {
     matches!(status.as_u16(), 408 | 429 | 500 | 502 | 503 | 504)
+}
+
+pub(crate) fn is_throttling(status: StatusCode) -> bool {
+    matches!(status.as_u16(), 429 | 503)
 }
 
 /// Doubles from about 50 ms to about 3 s, with jitter so that parallel ranges do not retry as one.

@@ -4,13 +4,17 @@
 //! for each kind of store, because cleanup needs names exactly as they are stored, and each key's
 //! own outcome.
 
+mod azure;
 mod backend;
 mod bookkeeping;
+mod custom;
 mod directory;
 mod error;
+mod gcs;
 mod http;
 mod options;
 mod place;
+mod rest;
 mod s3;
 mod scan;
 mod spool;
@@ -19,8 +23,10 @@ mod store;
 pub use backend::{Listed, Removal};
 pub use bookkeeping::{Bookkeeping, Seal, SealName};
 pub use error::Error;
+pub use object_store;
 pub use options::StoreOptions;
 pub use place::{Place, StoreLocation};
+pub use s3::{OldVersions, Unfinished};
 pub use scan::{Landmarks, Span, Spans};
 pub use spool::{Sorted, Spool};
 pub use store::{Sighting, Store};

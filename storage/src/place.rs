@@ -8,12 +8,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::Error;
 
-/// A directory's path, or `s3://bucket`.
+/// A directory's path, `s3://bucket`, `gs://bucket`, `az://container` or `custom://name`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub enum StoreLocation {
     Directory(PathBuf),
     S3(String),
+    Gcs(String),
+    Azure(String),
+    /// An `ObjectStore` that a program hands in under this name.
+    Custom(String),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,7 +65,8 @@ impl FromStr for StoreLocation {
     /// A URL may hold a secret, so no error repeats it.
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let refuse = |why| Err(Invalid::new("store", why));
-        const FORMS: &str = "must be a directory or s3://bucket; a custom endpoint goes in AWS_ENDPOINT_URL";
+        const FORMS: &str = "must be a directory, s3://bucket, gs://bucket or az://container; a custom \
+                             endpoint goes in AWS_ENDPOINT_URL, GOOGLE_BASE_URL or AZURE_STORAGE_ENDPOINT";
         // A single letter before the colon is a drive.
         let Some((scheme, rest)) =
             text.split_once(':').filter(|(scheme, _)| scheme.len() > 1 && !scheme.contains('/'))
@@ -74,6 +79,9 @@ impl FromStr for StoreLocation {
         let location = match scheme.to_ascii_lowercase().as_str() {
             "file" if bucket.starts_with('/') => return Ok(Self::Directory(bucket.into())),
             "s3" => Self::S3(bucket.to_owned()),
+            "gs" => Self::Gcs(bucket.to_owned()),
+            "az" => Self::Azure(bucket.to_owned()),
+            "custom" => Self::Custom(bucket.to_owned()),
             _ => return refuse(FORMS),
         };
         if bucket.contains('/') {
@@ -92,6 +100,9 @@ impl fmt::Display for StoreLocation {
         match self {
             Self::Directory(path) => path.display().fmt(f),
             Self::S3(bucket) => write!(f, "s3://{bucket}"),
+            Self::Gcs(bucket) => write!(f, "gs://{bucket}"),
+            Self::Azure(container) => write!(f, "az://{container}"),
+            Self::Custom(name) => write!(f, "custom://{name}"),
         }
     }
 }

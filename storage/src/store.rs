@@ -7,7 +7,7 @@ use object_store::{Attribute, ObjectMeta, ObjectStore, ObjectStoreExt, PutOption
 
 use crate::backend::{Backend, Pages, plain_etag};
 use crate::error::Result;
-use crate::{Error, Place, Removal, StoreLocation, StoreOptions, directory, s3};
+use crate::{Error, Place, Removal, StoreLocation, StoreOptions, azure, custom, directory, gcs, s3};
 
 /// A handle to one prefix of one store. Clones share their connections.
 #[derive(Clone)]
@@ -35,6 +35,9 @@ impl Store {
         let (objects, backend) = match &place.store {
             StoreLocation::Directory(root) => directory::open(root, &place.prefix)?,
             StoreLocation::S3(bucket) => s3::open(bucket, options)?,
+            StoreLocation::Gcs(bucket) => gcs::open(bucket, options)?,
+            StoreLocation::Azure(container) => azure::open(container, options)?,
+            StoreLocation::Custom(name) => custom::open(name, &place.prefix, options)?,
         };
         Ok(Self { place: Arc::new(place), objects, backend })
     }
@@ -52,13 +55,22 @@ impl Store {
         self.backend.now()
     }
 
+    /// How often the store has asked this handle or its clones to slow down.
+    pub fn times_throttled(&self) -> u64 {
+        self.backend.times_throttled()
+    }
+
     /// Stores bytes durably.
     pub async fn put(&self, key: &ObjectKey, bytes: Bytes, content_type: &'static str) -> Result<()> {
-        let mut options = PutOptions::default();
-        if !matches!(self.place.store, StoreLocation::Directory(_)) {
-            options.attributes.insert(Attribute::ContentType, content_type.into());
-        }
-        let put = self.objects.put_opts(&path(key)?, bytes.into(), options).await;
+        let (path, mut options) = (path(key)?, PutOptions::default());
+        options.attributes.insert(Attribute::ContentType, content_type.into());
+        let put = match self.objects.put_opts(&path, bytes.clone().into(), options).await {
+            // A directory has nowhere to keep a content type.
+            Err(object_store::Error::NotImplemented { .. } | object_store::Error::NotSupported { .. }) => {
+                self.objects.put(&path, bytes.into()).await
+            }
+            put => put,
+        };
         put.map(drop).map_err(|error| self.error("write", key, &error))
     }
 
@@ -100,17 +112,23 @@ impl Store {
 
     /// Removes bytes, and answers for each key in order. Only the queue may call this.
     pub async fn remove(&self, keys: &[ObjectKey]) -> Result<Vec<Removal>> {
-        // Ownership is proved for this prefix alone.
-        let is_ours = |key: &&ObjectKey| {
-            self.prefix().contains(key) && self.prefix().shape_of(key.as_str()) != Shape::Bookkeeping
-        };
+        let is_ours = |key: &&ObjectKey| self.may_remove(key);
         let ours: Vec<_> = keys.iter().filter(is_ours).cloned().collect();
         let mut answers = self.backend.remove(&ours).await?.into_iter();
         let answer = |key| {
             let answer = if is_ours(&key) { answers.next() } else { None };
-            answer.unwrap_or_else(|| Removal::Failed(format!("it is not among the images in {}", self.place)))
+            answer.unwrap_or_else(|| self.not_ours())
         };
         Ok(keys.iter().map(answer).collect())
+    }
+
+    /// Ownership is proved for this prefix alone.
+    pub(crate) fn may_remove(&self, key: &ObjectKey) -> bool {
+        self.prefix().contains(key) && self.prefix().shape_of(key.as_str()) != Shape::Bookkeeping
+    }
+
+    pub(crate) fn not_ours(&self) -> Removal {
+        Removal::Failed(format!("it is not among the images in {}", self.place))
     }
 
     /// Lists a folder as one stream, in the store's order.

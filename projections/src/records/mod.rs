@@ -1,5 +1,6 @@
 //! What the database keeps that does not follow from the events.
 
+mod hidden;
 pub mod marks;
 pub mod queue;
 mod runs;

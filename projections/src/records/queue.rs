@@ -195,7 +195,7 @@ impl Database {
     }
 
     /// Runs at once lock rows in key order, so that they cannot deadlock. SQLite locks the file.
-    fn locking(&self) -> &'static str {
+    pub(super) fn locking(&self) -> &'static str {
         if self.is_postgres() { "FOR UPDATE" } else { "" }
     }
 }

@@ -7,9 +7,9 @@ use std::{fs, io, sync::Arc};
 
 use async_trait::async_trait;
 use blobtend_domain::{ObjectKey, Prefix, Time};
-use object_store::{ObjectStore, local::LocalFileSystem};
+use object_store::local::LocalFileSystem;
 
-use crate::backend::{Backend, Pages};
+use crate::backend::{Backend, Opened, Pages};
 use crate::error::Result;
 use crate::{Error, Removal};
 
@@ -20,7 +20,7 @@ struct Directory {
     top: PathBuf,
 }
 
-pub(crate) fn open(root: &Path, prefix: &Prefix) -> Result<(Arc<dyn ObjectStore>, Arc<dyn Backend>)> {
+pub(crate) fn open(root: &Path, prefix: &Prefix) -> Result<Opened> {
     let action = || format!("open the directory {}", root.display());
     // A volume that is not mounted must not pass for an empty store.
     fs::read_dir(root).map_err(|why| Error::failed(action(), why))?;

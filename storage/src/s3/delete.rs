@@ -3,21 +3,26 @@
 use std::collections::HashMap;
 use std::sync::atomic::Ordering;
 
-use blobtend_domain::ObjectKey;
-use bytes::Bytes;
-use futures::{StreamExt, TryStreamExt};
-use http::{Method, StatusCode};
+use http::Method;
 use quick_xml::escape::escape;
 use serde::Deserialize;
 
 use super::S3;
-use super::client::Call;
 use crate::error::Result;
-use crate::http::is_transient;
+use crate::rest::{Call, is_absent, one_by_one};
 use crate::{Removal, Store};
 
 const ACTION: &str = "remove objects from";
-const SINGLE_DELETES_AT_ONCE: usize = 8;
+
+/// A key, or one version of it. The targets of one call all have a version, or none has.
+#[derive(Clone, Copy)]
+pub(super) struct Target<'a> {
+    pub key: &'a str,
+    pub version: Option<&'a str>,
+}
+
+/// A key and a version, as an answer names them.
+type Named = (String, Option<String>);
 
 #[derive(Deserialize)]
 enum Document {
@@ -32,12 +37,14 @@ enum Line {
     #[serde(rename_all = "PascalCase")]
     Deleted {
         key: String,
+        version_id: Option<String>,
         #[serde(default)]
         delete_marker: bool,
     },
     #[serde(rename_all = "PascalCase")]
     Error {
         key: String,
+        version_id: Option<String>,
         code: String,
         #[serde(default)]
         message: String,
@@ -45,34 +52,33 @@ enum Line {
 }
 
 impl S3 {
-    pub(super) async fn delete(&self, keys: &[ObjectKey]) -> Result<Vec<Removal>> {
+    pub(super) async fn delete(&self, targets: &[Target<'_>]) -> Result<Vec<Removal>> {
         let mut answers = HashMap::new();
         // A parser that trims its text would take `a.jpg ` for `a.jpg`, which is another object.
-        let fit_for_xml: Vec<_> =
-            keys.iter().map(ObjectKey::as_str).filter(|key| key.trim() == *key).collect();
+        let fit_for_xml: Vec<_> = targets.iter().filter(|it| it.key.trim() == it.key).copied().collect();
         for batch in fit_for_xml.chunks(Store::REMOVAL_BATCH) {
             if self.has_bulk_delete.load(Ordering::Relaxed) {
                 answers.extend(self.delete_in_bulk(batch).await?);
             }
         }
         // A key that the bulk answer left out is not confirmed, so it is asked about again.
-        let answer = |key| self.delete_unless_answered(key, answers.get(key).cloned());
-        let deletes: Vec<_> = keys.iter().map(ObjectKey::as_str).map(answer).collect();
-        futures::stream::iter(deletes).buffered(SINGLE_DELETES_AT_ONCE).try_collect().await
+        let mut deletes = Vec::with_capacity(targets.len());
+        for target in targets {
+            let answer = answers.get(&(target.key.to_owned(), target.version.map(str::to_owned)));
+            deletes.push(self.delete_unless_answered(*target, answer.cloned()));
+        }
+        one_by_one(deletes).await
     }
 
-    async fn delete_in_bulk(&self, keys: &[&str]) -> Result<Vec<(String, Removal)>> {
-        let objects: String =
-            keys.iter().map(|key| format!("<Object><Key>{}</Key></Object>", escape(*key))).collect();
+    async fn delete_in_bulk(&self, targets: &[Target<'_>]) -> Result<Vec<(Named, Removal)>> {
+        let objects: String = targets.iter().map(Target::xml).collect();
         let body =
             format!(r#"<Delete xmlns="http://s3.amazonaws.com/doc/2006-03-01/">{objects}</Delete>"#).into();
         let call =
             Call { action: ACTION, method: Method::POST, key: None, query: &[("delete", Some(""))], body };
         let response = match self.client.send(call).await? {
             Ok(response) => response,
-            Err(refusal)
-                if matches!(refusal.status, StatusCode::NOT_IMPLEMENTED | StatusCode::METHOD_NOT_ALLOWED) =>
-            {
+            Err(refusal) if refusal.is_unsupported() => {
                 self.has_bulk_delete.store(false, Ordering::Relaxed);
                 return Ok(Vec::new());
             }
@@ -80,49 +86,40 @@ impl S3 {
         };
         let Document::DeleteResult { lines } = quick_xml::de::from_reader(response.body().as_ref())
             .map_err(|_| self.client.error(ACTION, "its answer does not say what was removed"))?;
-        Ok(lines.into_iter().map(Line::into_answer).collect())
+        let by_version = targets.iter().any(|target| target.version.is_some());
+        Ok(lines.into_iter().map(|line| line.into_answer(by_version)).collect())
     }
 
-    async fn delete_unless_answered(&self, key: &str, answer: Option<Removal>) -> Result<Removal> {
-        if let Some(answer) = answer {
-            return Ok(answer);
+    async fn delete_unless_answered(&self, target: Target<'_>, answer: Option<Removal>) -> Result<Removal> {
+        match answer {
+            Some(answer) => Ok(answer),
+            None => self.client.delete(ACTION, target.key, &[("versionId", target.version)]).await,
         }
-        let call =
-            Call { action: ACTION, method: Method::DELETE, key: Some(key), query: &[], body: Bytes::new() };
-        match self.client.send(call).await? {
-            // A store confirms with no body. This is a proxy's page, or an error sent as 200.
-            Ok(response) if !response.body().trim_ascii().is_empty() => {
-                Err(self.client.error(ACTION, "its answer does not say what was removed"))
-            }
-            Ok(response) => {
-                Ok(gone(response.headers().get("x-amz-delete-marker").is_some_and(|is| is == "true")))
-            }
-            Err(refusal) if refusal.code == "NoSuchKey" => Ok(Removal::Absent),
-            Err(refusal) if is_transient(refusal.status) || is_about_the_store(&refusal.code) => {
-                Err(self.client.error(ACTION, refusal))
-            }
-            Err(refusal) => Ok(Removal::Failed(refusal.to_string())),
-        }
+    }
+}
+
+impl Target<'_> {
+    fn xml(&self) -> String {
+        let version = self.version.map(|id| format!("<VersionId>{}</VersionId>", escape(id)));
+        format!("<Object><Key>{}</Key>{}</Object>", escape(self.key), version.unwrap_or_default())
     }
 }
 
 impl Line {
-    fn into_answer(self) -> (String, Removal) {
-        match self {
-            Self::Deleted { key, delete_marker } => (key, gone(delete_marker)),
-            Self::Error { key, code, message } => match code.as_str() {
-                "NoSuchKey" => (key, Removal::Absent),
-                "SlowDown" | "ServiceUnavailable" => (key, Removal::Throttled),
-                _ => (key, Removal::Failed(format!("{code}: {message}"))),
+    /// Some stores name a version where none was asked for.
+    fn into_answer(self, by_version: bool) -> (Named, Removal) {
+        let (key, version, answer) = match self {
+            Self::Deleted { key, version_id, delete_marker } => {
+                (key, version_id, Removal::gone(delete_marker))
+            }
+            Self::Error { key, version_id, code, message } => match code.as_str() {
+                code if is_absent(code) => (key, version_id, Removal::Absent),
+                "SlowDown" | "ServiceUnavailable" | "TooManyRequests" => {
+                    (key, version_id, Removal::Throttled)
+                }
+                _ => (key, version_id, Removal::Failed(format!("{code}: {message}"))),
             },
-        }
+        };
+        ((key, version.filter(|_| by_version)), answer)
     }
-}
-
-fn gone(left_a_marker: bool) -> Removal {
-    if left_a_marker { Removal::Hidden } else { Removal::Removed }
-}
-
-fn is_about_the_store(code: &str) -> bool {
-    matches!(code, "NoSuchBucket" | "ExpiredToken" | "InvalidAccessKeyId" | "RequestTimeTooSkewed")
 }

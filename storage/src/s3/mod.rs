@@ -1,48 +1,79 @@
-//! S3, and the stores that speak its API.
+//! S3, and the stores that speak its API. GCS's XML API is one, with another signature.
 
-mod client;
 mod delete;
 mod list;
 mod settings;
+mod unlisted;
+mod uploads;
+mod versions;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use async_trait::async_trait;
 use blobtend_domain::{ObjectKey, Time};
-use object_store::ObjectStore;
+use object_store::aws::{AwsAuthorizer, AwsCredentialProvider};
+use object_store::client::HttpRequest;
 
-use crate::backend::{Backend, Pages};
+use crate::backend::{Backend, Opened, Pages};
 use crate::error::{Result, root_cause};
-use crate::http::{Connector, StoreClock, no_retries};
+use crate::http::{Connector, no_retries};
+use crate::rest::{Client, Signer};
 use crate::{Error, Removal, StoreOptions};
-use client::Client;
+use delete::Target;
 use settings::Settings;
+pub use uploads::Unfinished;
+pub use versions::OldVersions;
 
-struct S3 {
+pub(crate) struct S3 {
     client: Arc<Client>,
-    clock: StoreClock,
     has_bulk_delete: AtomicBool,
+    /// Whether versions and multipart uploads can be asked for in S3's way.
+    has_extras: bool,
 }
 
-pub(crate) fn open(bucket: &str, options: &StoreOptions) -> Result<(Arc<dyn ObjectStore>, Arc<dyn Backend>)> {
+struct SignatureV4 {
+    credentials: AwsCredentialProvider,
+    region: String,
+    requester_pays: bool,
+}
+
+pub(crate) fn open(bucket: &str, options: &StoreOptions) -> Result<Opened> {
     let Settings { builder, bucket_url, region } = Settings::read(bucket, options)?;
     let connector = Connector::default();
     let objects = builder.with_retry(no_retries()).with_http_connector(connector.clone()).build();
     let objects = objects.map_err(|error| Error::Settings(root_cause(&error)))?;
-    let client = Client {
-        http: connector.stores_client().ok_or_else(|| Error::Settings("it has no HTTP client".into()))?,
-        credentials: (!options.is_on("AWS_SKIP_SIGNATURE")).then(|| objects.credentials().clone()),
+    let signer = (!options.is_on("AWS_SKIP_SIGNATURE")).then(|| SignatureV4 {
+        credentials: objects.credentials().clone(),
+        region,
         requester_pays: options.is_on("AWS_REQUEST_PAYER")
             || options.get("AWS_REQUEST_PAYER") == Some("requester"),
-        bucket_url,
-        region,
-    };
-    let has_bulk_delete = AtomicBool::new(!options.is_on("AWS_DISABLE_BULK_DELETE"));
-    Ok((
-        Arc::new(objects),
-        Arc::new(S3 { client: Arc::new(client), clock: connector.clock, has_bulk_delete }),
-    ))
+    });
+    let client = Client::new(connector, signer, bucket_url)?;
+    let s3 = S3 { has_extras: true, ..S3::basic(client, !options.is_on("AWS_DISABLE_BULK_DELETE")) };
+    Ok((Arc::new(objects), Arc::new(s3)))
+}
+
+impl S3 {
+    /// Lists and removes objects, and knows nothing of versions or multipart uploads.
+    pub fn basic(client: Client, has_bulk_delete: bool) -> Self {
+        Self { client: Arc::new(client), has_bulk_delete: has_bulk_delete.into(), has_extras: false }
+    }
+}
+
+#[async_trait]
+impl Signer for SignatureV4 {
+    async fn sign(&self, request: &mut HttpRequest) -> Result<(), String> {
+        let credential = self.credentials.get_credential().await.map_err(|error| {
+            format!(
+                "no credentials ({}); set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
+                root_cause(&error)
+            )
+        })?;
+        let signer =
+            AwsAuthorizer::new(&credential, "s3", &self.region).with_request_payer(self.requester_pays);
+        signer.try_authorize(request, None).map_err(|error| root_cause(&error))
+    }
 }
 
 #[async_trait]
@@ -56,10 +87,19 @@ impl Backend for S3 {
     }
 
     async fn remove(&self, keys: &[ObjectKey]) -> Result<Vec<Removal>> {
-        self.delete(keys).await
+        let targets: Vec<_> = keys.iter().map(|key| Target { key: key.as_str(), version: None }).collect();
+        self.delete(&targets).await
     }
 
     fn now(&self) -> Option<Time> {
-        self.clock.now()
+        self.client.seen.clock.now()
+    }
+
+    fn times_throttled(&self) -> u64 {
+        self.client.seen.throttles.count()
+    }
+
+    fn as_s3(&self) -> Option<&S3> {
+        self.has_extras.then_some(self)
     }
 }

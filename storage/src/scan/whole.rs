@@ -26,12 +26,18 @@ pub(super) async fn scan(store: &Store, on_page: impl Fn(usize)) -> Result<Spans
 
 fn next_span(sorted: &mut Sorted<Listed>, after: String, end: &str) -> Result<Span> {
     let mut listed = sorted.next_batch(SPAN)?;
-    // A listing without an order can repeat an entry.
-    listed.dedup_by(|a, b| a.name == b.name);
     let last = listed.last().map(|entry| entry.name.clone());
     while sorted.peek().is_some_and(|next| Some(&next.name) == last.as_ref()) {
-        sorted.next().transpose()?;
+        listed.extend(sorted.next().transpose()?);
     }
+    // A listing without an order can repeat a name. The newest entry stays, so that nothing goes early.
+    listed.dedup_by(|repeat, kept| {
+        let is_repeat = repeat.name == kept.name;
+        if is_repeat && repeat.modified > kept.modified {
+            std::mem::swap(repeat, kept);
+        }
+        is_repeat
+    });
     let up_to = last.filter(|_| sorted.peek().is_some()).unwrap_or_else(|| end.to_owned());
     Ok(Span { after, up_to, listed })
 }

@@ -1,32 +1,37 @@
-//! Signed requests for the S3 operations that object_store does not show us in full.
+//! Signed requests for the operations that object_store does not show us in full.
 
+use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http::{Method, Response};
 use md5::{Digest, Md5};
-use object_store::aws::{AwsAuthorizer, AwsCredentialProvider};
 use object_store::client::{HttpClient, HttpRequest};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::Error;
 use crate::error::{Refusal, Result, root_cause};
-use crate::http::back_off;
+use crate::http::{Connector, Seen, back_off};
 
 const QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const PATH: &AsciiSet = &QUERY.remove(b'/');
 /// The layer below retries until an answer begins; this is for one that breaks off.
 const MAX_BROKEN_BODIES: u32 = 3;
 
-pub(super) struct Client {
-    pub http: HttpClient,
-    /// `None` sends requests unsigned.
-    pub credentials: Option<AwsCredentialProvider>,
-    pub requester_pays: bool,
-    pub bucket_url: String,
-    pub region: String,
+/// One cloud's way to authorise a request.
+#[async_trait]
+pub trait Signer: Send + Sync {
+    async fn sign(&self, request: &mut HttpRequest) -> Result<(), String>;
 }
 
-pub(super) struct Call<'a> {
+pub struct Client {
+    http: HttpClient,
+    /// `None` sends requests unsigned.
+    signer: Option<Box<dyn Signer>>,
+    bucket_url: String,
+    pub seen: Seen,
+}
+
+pub struct Call<'a> {
     /// What an error says could not be done, before the bucket's URL.
     pub action: &'static str,
     pub method: Method,
@@ -35,7 +40,30 @@ pub(super) struct Call<'a> {
     pub body: Bytes,
 }
 
+impl<'a> Call<'a> {
+    /// A GET of the bucket itself.
+    pub fn get(action: &'static str, query: &'a [(&'a str, Option<&'a str>)]) -> Self {
+        Self { action, method: Method::GET, key: None, query, body: Bytes::new() }
+    }
+}
+
 impl Client {
+    /// Shares the connections of the store that was built with this connector.
+    pub fn new(
+        connector: Connector,
+        signer: Option<impl Signer + 'static>,
+        bucket_url: String,
+    ) -> Result<Self> {
+        let http =
+            connector.stores_client().ok_or_else(|| Error::Settings("it has no HTTP client".into()))?;
+        Ok(Self {
+            http,
+            signer: signer.map(|signer| Box::new(signer) as _),
+            bucket_url,
+            seen: connector.seen,
+        })
+    }
+
     /// The store's whole answer, or its refusal.
     pub async fn send(&self, call: Call<'_>) -> Result<Result<Response<Bytes>, Refusal>> {
         let mut broken = 0;
@@ -56,8 +84,12 @@ impl Client {
         }
     }
 
+    pub fn action(&self, action: &str) -> String {
+        format!("{action} {}", self.bucket_url)
+    }
+
     pub fn error(&self, action: &str, why: impl ToString) -> Error {
-        Error::failed(format!("{action} {}", self.bucket_url), why)
+        Error::failed(self.action(action), why)
     }
 
     async fn signed(&self, call: &Call<'_>) -> Result<HttpRequest, String> {
@@ -67,16 +99,8 @@ impl Client {
             request = request.header("content-type", "application/xml");
         }
         let mut request = request.body(call.body.clone().into()).map_err(|error| error.to_string())?;
-        if let Some(credentials) = &self.credentials {
-            let credential = credentials.get_credential().await.map_err(|error| {
-                format!(
-                    "no credentials ({}); set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
-                    root_cause(&error)
-                )
-            })?;
-            let signer =
-                AwsAuthorizer::new(&credential, "s3", &self.region).with_request_payer(self.requester_pays);
-            signer.try_authorize(&mut request, None).map_err(|error| root_cause(&error))?;
+        if let Some(signer) = &self.signer {
+            signer.sign(&mut request).await?;
         }
         Ok(request)
     }

@@ -1,0 +1,53 @@
+//! Finished entries of the queue whose bytes a versioned bucket still stores.
+
+use blobtend_domain::{ObjectKey, OwnerId};
+
+use crate::error::Result;
+use crate::{Database, QueueEntry};
+
+impl Database {
+    /// The next hidden keys, of one owner or of all, in order of owner and key.
+    pub async fn hidden_keys(
+        &self,
+        owner: Option<&OwnerId>,
+        after: Option<&(OwnerId, ObjectKey)>,
+        limit: usize,
+    ) -> Result<Vec<(OwnerId, ObjectKey)>> {
+        let sql = format!(
+            "SELECT DISTINCT owner, key FROM blobtend.removals
+             WHERE answer = 'hidden' AND (owner, key) > ($1, $2) {} ORDER BY owner, key LIMIT $3",
+            if owner.is_some() { "AND owner = $1" } else { "" }
+        );
+        let from_owner = after.map(|(owner, _)| owner).or(owner).map_or("", OwnerId::as_str);
+        let from_key = after.map_or("", |(_, key)| key.as_str());
+        let rows: Vec<(String, String)> =
+            self.sql(&sql).text(from_owner).text(from_key).integer(limit).all().await?;
+        rows.into_iter().map(|(owner, key)| Ok((owner.parse()?, key.parse()?))).collect()
+    }
+
+    /// Those of these keys that are still hidden, and that the log has a `Deleted` for.
+    pub async fn still_hidden(&self, keys: &[&ObjectKey]) -> Result<Vec<ObjectKey>> {
+        let sql = "
+            SELECT wanted.value FROM jsonb_array_elements_text($1::jsonb) AS wanted
+            WHERE EXISTS (SELECT 1 FROM blobtend.removals WHERE key = wanted.value AND answer = 'hidden')
+              AND EXISTS (SELECT 1 FROM blobtend.events
+                          WHERE object_key = wanted.value AND event_type = 'Deleted')";
+        let keys: Vec<String> = self.sql(sql).json(keys).column().await?;
+        keys.into_iter().map(|key| Ok(key.parse()?)).collect()
+    }
+
+    /// Records that no version of these keys is left. Returns their entries, leaving out those that
+    /// another run recorded first.
+    pub async fn finish_hidden(&self, keys: &[&ObjectKey]) -> Result<Vec<QueueEntry>> {
+        let sql = format!(
+            "UPDATE blobtend.removals SET answer = 'versions_removed'
+             WHERE answer = 'hidden' AND key IN (
+                SELECT key FROM blobtend.removals
+                WHERE answer = 'hidden' AND key IN (SELECT value FROM jsonb_array_elements_text($1::jsonb))
+                ORDER BY key, round {})
+             RETURNING *",
+            self.locking()
+        );
+        self.sql(&sql).json(keys).all().await
+    }
+}

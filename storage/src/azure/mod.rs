@@ -1,0 +1,94 @@
+//! Azure Blob Storage.
+
+mod list;
+mod settings;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use blobtend_domain::{ObjectKey, Time};
+use http::HeaderValue;
+use object_store::azure::{AzureAuthorizer, AzureCredentialProvider};
+use object_store::client::HttpRequest;
+
+use crate::backend::{Backend, Opened, Pages};
+use crate::error::{Result, root_cause};
+use crate::http::{Connector, no_retries};
+use crate::rest::{Client, Signer, one_by_one};
+use crate::{Error, Removal, StoreOptions};
+use settings::Settings;
+
+struct Azure {
+    client: Arc<Client>,
+    takes_offset: bool,
+}
+
+struct Authorization {
+    /// `None` sends requests unsigned.
+    credentials: Option<AzureCredentialProvider>,
+    account: String,
+}
+
+pub(crate) fn open(container: &str, options: &StoreOptions) -> Result<Opened> {
+    let Settings { builder, account, endpoint, is_azure_itself } = Settings::read(container, options)?;
+    let connector = Connector::default();
+    let objects = builder.with_retry(no_retries()).with_http_connector(connector.clone()).build();
+    let objects =
+        objects.map_err(|error| Error::Settings(format!("its credentials: {}", root_cause(&error))))?;
+    let credentials = (!options.is_on("AZURE_SKIP_SIGNATURE")).then(|| objects.credentials().clone());
+    let signer = Authorization { credentials, account };
+    let client = Client::new(connector, Some(signer), format!("{endpoint}/{container}"))?;
+    // Azurite ignores an offset.
+    Ok((Arc::new(objects), Arc::new(Azure { client: Arc::new(client), takes_offset: is_azure_itself })))
+}
+
+#[async_trait]
+impl Signer for Authorization {
+    async fn sign(&self, request: &mut HttpRequest) -> Result<(), String> {
+        let Some(credentials) = &self.credentials else {
+            // Without a version, Azure answers in its oldest format.
+            request.headers_mut().insert("x-ms-version", HeaderValue::from_static("2023-11-03"));
+            return Ok(());
+        };
+        let credential = credentials.get_credential().await.map_err(|error| {
+            format!("no credentials ({}); set AZURE_STORAGE_ACCOUNT_KEY", root_cause(&error))
+        })?;
+        AzureAuthorizer::new(&credential, &self.account)
+            .try_authorize(request)
+            .map_err(|why| root_cause(&why))
+    }
+}
+
+#[async_trait]
+impl Backend for Azure {
+    fn list(&self, folder: &str, after: Option<&str>) -> Pages {
+        list::pages(self.client.clone(), folder, after)
+    }
+
+    fn takes_offset(&self) -> bool {
+        self.takes_offset
+    }
+
+    async fn remove(&self, keys: &[ObjectKey]) -> Result<Vec<Removal>> {
+        one_by_one(keys.iter().map(|key| self.delete(key)).collect()).await
+    }
+
+    fn now(&self) -> Option<Time> {
+        self.client.seen.clock.now()
+    }
+
+    fn times_throttled(&self) -> u64 {
+        self.client.seen.throttles.count()
+    }
+}
+
+impl Azure {
+    async fn delete(&self, key: &ObjectKey) -> Result<Removal> {
+        let key = key.as_str();
+        // Microsoft warns against these names: the service may drop the dot, or turn the backslash.
+        if key.contains('\\') || key.split('/').any(|segment| segment.ends_with('.')) {
+            return Ok(Removal::Failed("Azure could take this name for another; remove it by hand".into()));
+        }
+        self.client.delete("remove objects from", key, &[]).await
+    }
+}

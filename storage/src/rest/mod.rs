@@ -1,0 +1,11 @@
+//! What the clouds' XML APIs have in common.
+
+mod client;
+mod delete;
+mod pages;
+pub mod settings;
+pub mod xml;
+
+pub use client::{Call, Client, Signer};
+pub use delete::{is_absent, one_by_one};
+pub use pages::{Page, follow};
