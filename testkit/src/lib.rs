@@ -1,7 +1,7 @@
 //! Servers and fixtures for blobtend's tests and benchmarks.
 //!
-//! [`S3`] runs inside the test. [`Postgres`] and [`Minio`] need `.ci/services start`, so tests
-//! that use them are marked `#[ignore]`.
+//! [`S3`] and [`Gcs`] run inside the test. [`Postgres`], [`Minio`] and [`Azurite`] need
+//! `.ci/services start`, so tests that use them are marked `#[ignore]`.
 
 #![allow(
     clippy::expect_used,
@@ -16,5 +16,5 @@ mod s3;
 mod servers;
 
 pub use image::png;
-pub use s3::{Action, Gate, Op, Order, Planted, Quirks, Request, S3, Version};
-pub use servers::{Minio, Postgres, tool};
+pub use s3::{Action, Gate, Gcs, Op, Order, Planted, Quirks, Request, S3, Version};
+pub use servers::{Azurite, Minio, Postgres, Remote, tool};

@@ -1,4 +1,4 @@
-//! What every store must do, and what only S3 or a directory must.
+//! What every store must do, and what only one kind must.
 //!
 //! To add a store, implement [`site::Site`] for it and give it a line in `on_every_store`.
 #![cfg(test)]
@@ -9,6 +9,12 @@ macro_rules! on_every_store {
         on_every_store!(@on directory, tempfile::tempdir().unwrap(), cfg(test), $($test)+);
         on_every_store!(@on s3, blobtend_testkit::S3::start(), cfg(test), $($test)+);
         on_every_store!(@on quirky_s3, crate::site::quirky_s3(), cfg(test), $($test)+);
+        on_every_store!(@on gcs, blobtend_testkit::Gcs::start(), cfg(test), $($test)+);
+        on_every_store!(@on in_memory, object_store::memory::InMemory::new(), cfg(test), $($test)+);
+        on_every_store!(
+            @on azurite, blobtend_testkit::Azurite::create(), ignore = "needs the Azurite server of .ci/services",
+            $($test)+
+        );
         on_every_store!(
             @on minio, blobtend_testkit::Minio::create(), ignore = "needs the MinIO server of .ci/services",
             $($test)+
@@ -25,13 +31,17 @@ macro_rules! on_every_store {
     };
 }
 
+mod azure;
 mod bookkeeping;
+mod custom;
+mod gcs;
 mod links;
 mod objects;
 mod s3_listing;
 mod s3_removal;
 mod s3_retries;
 mod s3_settings;
+mod s3_unlisted;
 mod scan;
 mod site;
 mod spool;

@@ -1,7 +1,7 @@
 //! Writing, reading, listing and removing objects.
 
 use blobtend_domain::{Check, Content, Digest, Likeness, Verification};
-use blobtend_storage::Removal;
+use blobtend_storage::{Removal, StoreLocation};
 use futures::TryStreamExt;
 
 use crate::site::{Site, key, listed_names, listing};
@@ -26,7 +26,9 @@ async fn what_is_put_is_read_and_listed_with_one_etag(site: impl Site) {
     assert_eq!((bytes, read.sha256), ("image".into(), Some(Digest::of("image"))));
     assert_eq!([head.size, read.size, listed.size], [5; 3]);
     assert_eq!([&listed.etag, &read.etag], [&head.etag; 2]);
-    assert!(head.etag.is_some() && listed.is_regular && listed.modified.is_some() && store.now().is_some());
+    assert!(head.etag.is_some() && listed.is_regular && listed.modified.is_some());
+    // The trait shows no clock.
+    assert_eq!(store.now().is_none(), matches!(store.place().store, StoreLocation::Custom(_)));
 }
 
 async fn a_recheck_tells_other_bytes_from_another_etag(site: impl Site) {

@@ -3,12 +3,10 @@
 use blobtend_storage::{Error, Store, StoreLocation};
 use blobtend_testkit::{Action, S3};
 
-use crate::site::{key, listing, open};
+use crate::site::{assert_refused, key, listing, open_changed};
 
-/// An empty value takes the option away.
 fn open_with(s3: &S3, name: &str, value: &str) -> Result<Store, Error> {
-    let others = s3.env().into_iter().filter(|(other, _)| other != name);
-    open(&s3.url(), others.chain([(name.into(), value.into())]).collect())
+    open_changed(&s3.url(), s3.env(), &[(name, value)])
 }
 
 #[test]
@@ -23,11 +21,7 @@ fn wrong_settings_name_what_to_change() {
         ("AWS_ENDPOINT_URL", &with_password, "AWS_ENDPOINT_URL"),
         ("AWS_S3_EXPRESS", "true", "not supported"),
     ] {
-        let error = open_with(&s3, name, value).expect_err(name);
-        assert!(
-            matches!(&error, Error::Settings(why) if why.contains(hint) && !why.contains("hunter2")),
-            "{error}"
-        );
+        assert_refused(open_with(&s3, name, value), hint);
     }
 }
 

@@ -2,11 +2,14 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 
 use blobtend_domain::ObjectKey;
 use blobtend_storage::{Error, Listed, Place, Store, StoreOptions};
-use blobtend_testkit::{Action, Minio, Order, Quirks, S3};
-use futures::TryStreamExt;
+use blobtend_testkit::{Action, Azurite, Gcs, Minio, Order, Quirks, S3};
+use futures::{FutureExt, TryStreamExt};
+use object_store::memory::InMemory;
+use object_store::{ObjectStore, ObjectStoreExt};
 use tempfile::TempDir;
 
 pub trait Site {
@@ -31,8 +34,36 @@ pub trait Site {
 }
 
 pub fn open(location: &str, options: Vec<(String, String)>) -> Result<Store, Error> {
-    let place = Place { store: location.parse().unwrap(), prefix: "avatars".parse().unwrap() };
-    Store::open(place, &StoreOptions::from_iter(options))
+    Store::open(place(location), &StoreOptions::from_iter(options))
+}
+
+/// An empty value takes the option away.
+pub fn open_changed(
+    location: &str,
+    mut options: Vec<(String, String)>,
+    changes: &[(&str, &str)],
+) -> Result<Store, Error> {
+    options.retain(|(name, _)| changes.iter().all(|(changed, _)| changed != name));
+    options.extend(changes.iter().map(|&(name, value)| (name.into(), value.into())));
+    open(location, options)
+}
+
+pub fn open_custom(objects: Arc<dyn ObjectStore>) -> Store {
+    Store::open(place("custom://ours"), &StoreOptions::default().with_object_store("ours", objects)).unwrap()
+}
+
+fn place(location: &str) -> Place {
+    Place { store: location.parse().unwrap(), prefix: "avatars".parse().unwrap() }
+}
+
+/// Asserts a mistake in the settings that gives this hint, and not the secret `hunter2`.
+#[track_caller]
+pub fn assert_refused(opened: Result<Store, Error>, hint: &str) {
+    let error = opened.expect_err(hint);
+    assert!(
+        matches!(&error, Error::Settings(why) if why.contains(hint) && !why.contains("hunter2")),
+        "{error}"
+    );
 }
 
 pub fn key(name: &str) -> ObjectKey {
@@ -94,30 +125,43 @@ fn files_in(folder: &Path, stem: &str) -> Vec<String> {
     folder.read_dir().unwrap().map(Result::unwrap).flat_map(files).collect()
 }
 
-impl Site for S3 {
-    fn address(&self) -> (String, Vec<(String, String)>) {
-        (self.url(), self.env())
-    }
+/// The testkit's servers all have the same methods.
+macro_rules! servers {
+    ($($server:ty),+) => {$(
+        impl Site for $server {
+            fn address(&self) -> (String, Vec<(String, String)>) {
+                (self.url(), self.env())
+            }
 
-    fn write(&self, name: &str, bytes: &[u8]) {
-        self.put(name, bytes);
-    }
+            fn write(&self, name: &str, bytes: &[u8]) {
+                self.put(name, bytes);
+            }
 
-    fn names(&self) -> Vec<String> {
-        self.keys()
-    }
+            fn names(&self) -> Vec<String> {
+                self.keys()
+            }
+        }
+    )+};
 }
 
-impl Site for Minio {
+servers!(S3, Gcs, Minio, Azurite);
+
+/// It never has to wait, and its clones share their objects.
+impl Site for InMemory {
     fn address(&self) -> (String, Vec<(String, String)>) {
-        (self.url(), self.env())
+        ("custom://ours".into(), Vec::new())
     }
 
     fn write(&self, name: &str, bytes: &[u8]) {
-        self.put(name, bytes);
+        let path = object_store::path::Path::parse(name).unwrap();
+        self.put(&path, bytes.to_vec().into()).now_or_never().unwrap().unwrap();
     }
 
     fn names(&self) -> Vec<String> {
-        self.keys()
+        self.list(None).map_ok(|meta| meta.location.into()).try_collect().now_or_never().unwrap().unwrap()
+    }
+
+    fn open(&self) -> Store {
+        open_custom(Arc::new(self.clone()))
     }
 }

@@ -17,6 +17,8 @@ pub enum Action {
     },
     /// Answers 200 with this body, and does no work.
     Answer(String),
+    /// Does the work, and adds this to its answer.
+    AddHeader(&'static str, &'static str),
     DisconnectBefore,
     DisconnectAfter,
     /// Does the work, promises the whole body, and sends half of it.

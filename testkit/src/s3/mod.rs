@@ -3,6 +3,7 @@
 mod api;
 mod bucket;
 mod fault;
+mod gcs;
 mod object;
 mod quirks;
 mod request;
@@ -16,6 +17,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use crate::aws_env::aws_env;
 use bucket::Bucket;
 pub use fault::{Action, Gate};
+pub use gcs::Gcs;
 use object::{Object, Timestamp};
 pub use object::{Planted, Version};
 pub use quirks::{Order, Quirks};
@@ -38,7 +40,11 @@ impl S3 {
     pub const SECRET_KEY: &str = "dummy-s3-secret";
 
     pub fn start() -> Self {
-        let shared = Arc::<Shared>::default();
+        Self::start_with(Shared::default())
+    }
+
+    fn start_with(shared: Shared) -> Self {
+        let shared = Arc::new(shared);
         let server = Server::start(shared.clone());
         Self { shared, server }
     }

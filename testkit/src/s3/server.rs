@@ -34,6 +34,7 @@ pub struct Shared {
     pub quirks: Mutex<Arc<Quirks>>,
     pub hook: Mutex<Option<Hook>>,
     pub counts: Mutex<HashMap<Op, usize>>,
+    pub speaks_gcs: bool,
 }
 
 pub struct Server {
@@ -125,6 +126,7 @@ async fn respond(shared: Arc<Shared>, request: Request) -> Option<Response> {
             Reply::from(Error(status, code)).optional_header(RETRY_AFTER, retry_after)
         }
         Action::Answer(body) => Reply::new(200).body(body),
+        Action::AddHeader(name, value) => work.await.header(name, value),
         Action::DisconnectBefore => return None,
         Action::DisconnectAfter => {
             work.await;
@@ -166,7 +168,8 @@ impl Shared {
             sleep(*latency).await;
         }
         let mut bucket = self.bucket.lock().unwrap();
-        api::perform(&mut bucket, request, &quirks, ordinal).unwrap_or_else(Reply::from)
+        let perform = if self.speaks_gcs { api::gcs::perform } else { api::perform };
+        perform(&mut bucket, request, &quirks, ordinal).unwrap_or_else(Reply::from)
     }
 }
 

@@ -1,15 +1,19 @@
 //! Fresh databases and buckets on the servers of `.ci/services`, which holds the same ports and
 //! credentials.
 
+mod azurite;
 mod minio;
 mod postgres;
+mod remote;
 
 use std::net::{Ipv4Addr, TcpStream};
 use std::path::PathBuf;
 use std::process::Command;
 
+pub use azurite::Azurite;
 pub use minio::Minio;
 pub use postgres::Postgres;
+pub use remote::Remote;
 
 /// The path of a program that `.ci/services install` provides, such as `rclone`, `s5cmd` or `psql`.
 pub fn tool(name: &str) -> PathBuf {
@@ -18,6 +22,16 @@ pub fn tool(name: &str) -> PathBuf {
     let complaint = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success(), "{complaint}");
     String::from_utf8(output.stdout).unwrap().trim_end().into()
+}
+
+/// The body of a successful answer.
+fn curl(url: &str, arguments: &[&str]) -> String {
+    let mut curl = Command::new(tool("curl"));
+    let output =
+        curl.env_clear().args(["-q", "-sS", "--fail-with-body", url]).args(arguments).output().unwrap();
+    let [body, complaint] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    assert!(output.status.success(), "{complaint}{body}");
+    body.into()
 }
 
 fn require_server(name: &str, port: u16) {

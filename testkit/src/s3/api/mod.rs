@@ -1,6 +1,7 @@
 //! The S3 operations: each takes a request and the bucket to a reply.
 
 mod delete;
+pub mod gcs;
 mod list;
 mod objects;
 mod reply;
