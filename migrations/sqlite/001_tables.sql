@@ -76,6 +76,8 @@ CREATE TABLE removals (
 CREATE UNIQUE INDEX removals_pending ON removals (key) WHERE removed_at IS NULL;
 CREATE INDEX removals_hidden ON removals (owner, key) WHERE answer = 'hidden';
 
+CREATE TABLE protected (key TEXT PRIMARY KEY, since TEXT NOT NULL) STRICT, WITHOUT ROWID;
+
 CREATE TABLE erasures (owner TEXT PRIMARY KEY, times INTEGER NOT NULL, erased_at TEXT NOT NULL) STRICT;
 
 CREATE TABLE runs (

@@ -87,7 +87,7 @@ impl Job<'_> {
         for (old, answer) in found.iter().zip(self.store.remove_versions(&found).await?) {
             match answer {
                 Removal::Removed | Removal::Hidden | Removal::Absent => {
-                    drop(freed.insert(old.key(), old.bytes()))
+                    freed.insert(old.key(), old.bytes());
                 }
                 Removal::Throttled => throttled.push(old.key().clone()),
                 Removal::Failed(why) => {

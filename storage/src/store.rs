@@ -1,6 +1,8 @@
 use std::{fmt, sync::Arc};
 
-use blobtend_domain::{Check, Content, Digest, Likeness, ObjectKey, Prefix, Shape, Time, Verification};
+use blobtend_domain::{
+    Check, Content, Digest, LegacyTemplate, Likeness, ObjectKey, Prefix, Shape, Time, Verification,
+};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use object_store::{Attribute, ObjectMeta, ObjectStore, ObjectStoreExt, PutOptions, path::Path};
@@ -15,6 +17,7 @@ pub struct Store {
     place: Arc<Place>,
     objects: Arc<dyn ObjectStore>,
     pub(crate) backend: Arc<dyn Backend>,
+    legacy: Option<LegacyTemplate>,
 }
 
 /// What a fresh look at an object showed.
@@ -39,7 +42,16 @@ impl Store {
             StoreLocation::Azure(container) => azure::open(container, options)?,
             StoreLocation::Custom(name) => custom::open(name, &place.prefix, options)?,
         };
-        Ok(Self { place: Arc::new(place), objects, backend })
+        Ok(Self { place: Arc::new(place), objects, backend, legacy: None })
+    }
+
+    /// Also looks after the keys that fit a template, which may lie outside the prefix.
+    pub fn with_legacy(self, legacy: Option<LegacyTemplate>) -> Self {
+        Self { legacy, ..self }
+    }
+
+    pub fn legacy(&self) -> Option<&LegacyTemplate> {
+        self.legacy.as_ref()
     }
 
     pub fn place(&self) -> &Place {
@@ -122,9 +134,11 @@ impl Store {
         Ok(keys.iter().map(answer).collect())
     }
 
-    /// Ownership is proved for this prefix alone.
+    /// Ownership is proved for this prefix alone; the template is the operator's own word.
     pub(crate) fn may_remove(&self, key: &ObjectKey) -> bool {
-        self.prefix().contains(key) && self.prefix().shape_of(key.as_str()) != Shape::Bookkeeping
+        let is_legacy = || self.legacy().is_some_and(|template| template.owner_of(key.as_str()).is_some());
+        (self.prefix().contains(key) || is_legacy())
+            && self.prefix().shape_of(key.as_str()) != Shape::Bookkeeping
     }
 
     pub(crate) fn not_ours(&self) -> Removal {

@@ -25,11 +25,12 @@ impl Database {
         rows.into_iter().map(|(owner, key)| Ok((owner.parse()?, key.parse()?))).collect()
     }
 
-    /// Those of these keys that are still hidden, and that the log has a `Deleted` for.
+    /// Those of these keys that are still hidden and not protected, and that the log has a `Deleted` for.
     pub async fn still_hidden(&self, keys: &[&ObjectKey]) -> Result<Vec<ObjectKey>> {
         let sql = "
             SELECT wanted.value FROM jsonb_array_elements_text($1::jsonb) AS wanted
             WHERE EXISTS (SELECT 1 FROM blobtend.removals WHERE key = wanted.value AND answer = 'hidden')
+              AND NOT EXISTS (SELECT 1 FROM blobtend.protected WHERE key = wanted.value)
               AND EXISTS (SELECT 1 FROM blobtend.events
                           WHERE object_key = wanted.value AND event_type = 'Deleted')";
         let keys: Vec<String> = self.sql(sql).json(keys).column().await?;

@@ -2,6 +2,7 @@
 
 mod hidden;
 pub mod marks;
+mod protected;
 pub mod queue;
 mod runs;
 pub mod settings;

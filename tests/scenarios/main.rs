@@ -1,0 +1,31 @@
+//! blobtend end to end: the real binary and the library, on real databases and stores.
+//!
+//! A module is a theme, and opens with the list of its scenarios. Those that need PostgreSQL, MinIO
+//! or Azurite are ignored by default: run `.ci/services start`, then `cargo test -- --ignored`.
+
+#![cfg(test)]
+#![cfg(unix)]
+
+#[macro_use]
+mod world;
+
+mod bad_input;
+mod claims;
+mod command_line;
+mod damage;
+mod disk;
+mod erase;
+mod held;
+mod images;
+mod multipart;
+mod names;
+mod outages;
+mod own_store;
+mod ownership;
+mod pace;
+mod pointers;
+mod queue;
+mod races;
+mod reports;
+mod retention;
+mod versions;
