@@ -45,14 +45,17 @@ impl Job<'_> {
             let portion = self.next_portion(&mut backlog).await?;
             self.reconciler.prove_and_seal().await?;
             self.pace.sending(portion.len());
-            for answer in self.store.abort(&portion).await? {
+            let (answers, mut throttled) = (self.store.abort(&portion).await?, Vec::new());
+            for (upload, answer) in portion.into_iter().zip(answers) {
                 match answer {
                     Removal::Removed | Removal::Hidden => self.run.counts.aborted_uploads += 1,
                     Removal::Failed(why) => drop(refusal.get_or_insert(why)),
-                    // Finished or aborted by someone else, or left to the next run.
-                    Removal::Absent | Removal::Throttled => {}
+                    Removal::Throttled => throttled.push(upload),
+                    // Finished or aborted by someone else.
+                    Removal::Absent => {}
                 }
             }
+            self.put_back(&mut backlog, throttled).await?;
         }
         Ok(refusal)
     }

@@ -20,7 +20,7 @@ fn every_spelling_of_the_place_gives_the_same_verdicts(world: &World) {
     let store = world.store.url();
     let mut spellings =
         vec![format!("--store {store}/"), "--prefix avatars/".into(), "--prefix /avatars".into()];
-    if !store.starts_with("s3://") {
+    if !store.contains("://") {
         spellings.extend(["--store objects", "--store ./objects/../objects"].map(String::from));
     }
 

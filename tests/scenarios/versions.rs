@@ -80,8 +80,8 @@ fn only_keys_that_the_log_deleted_lose_their_versions(world: &World) {
     world.run("import rows.csv").says(&protected);
     // A queue that lies must not be enough.
     world.database.sql(format!(
-        "INSERT INTO blobtend.removals (key, owner, size, queued_at, removed_at, answer)
-         SELECT '{current}', owner, size, queued_at, removed_at, answer FROM blobtend.removals WHERE key = '{hidden}'"
+        "INSERT INTO removals (key, owner, size, queued_at, removed_at, answer)
+         SELECT '{current}', owner, size, queued_at, removed_at, answer FROM removals WHERE key = '{hidden}'"
     ));
 
     world.run_as_text("sweep --remove-versions").exits(0).says("1  emptied   of old versions; ");

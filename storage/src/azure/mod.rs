@@ -14,7 +14,7 @@ use object_store::client::HttpRequest;
 use crate::backend::{Backend, Opened, Pages};
 use crate::error::{Result, root_cause};
 use crate::http::{Connector, no_retries};
-use crate::rest::{Client, Signer, one_by_one};
+use crate::rest::{Burst, Client, Signer, one_by_one};
 use crate::{Error, Removal, StoreOptions};
 use settings::Settings;
 
@@ -70,7 +70,8 @@ impl Backend for Azure {
     }
 
     async fn remove(&self, keys: &[ObjectKey]) -> Result<Vec<Removal>> {
-        one_by_one(keys.iter().map(|key| self.delete(key)).collect()).await
+        let burst = Burst::new(&self.client, "remove objects from");
+        one_by_one(keys.iter().map(|key| delete(&burst, key)).collect()).await
     }
 
     fn now(&self) -> Option<Time> {
@@ -82,13 +83,11 @@ impl Backend for Azure {
     }
 }
 
-impl Azure {
-    async fn delete(&self, key: &ObjectKey) -> Result<Removal> {
-        let key = key.as_str();
-        // Microsoft warns against these names: the service may drop the dot, or turn the backslash.
-        if key.contains('\\') || key.split('/').any(|segment| segment.ends_with('.')) {
-            return Ok(Removal::Failed("Azure could take this name for another; remove it by hand".into()));
-        }
-        self.client.delete("remove objects from", key, &[]).await
+async fn delete(burst: &Burst<'_>, key: &ObjectKey) -> Result<Removal> {
+    let key = key.as_str();
+    // Microsoft warns against these names: the service may drop the dot, or turn the backslash.
+    if key.contains('\\') || key.split('/').any(|segment| segment.ends_with('.')) {
+        return Ok(Removal::Failed("Azure could take this name for another; remove it by hand".into()));
     }
+    burst.delete(key, &[]).await
 }

@@ -1,5 +1,7 @@
 //! Removal with one request for each key.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use http::{Method, StatusCode};
@@ -10,30 +12,44 @@ use crate::error::{Refusal, Result};
 use crate::http::is_transient;
 
 const AT_ONCE: usize = 8;
+/// So many are sent whatever the store says, so that one that always throttles is still cleaned.
+const ALWAYS_SENT: usize = 100;
+
+/// Deletes that belong together. Once the store throttles, the rest go back to the caller unsent.
+pub struct Burst<'a> {
+    client: &'a Client,
+    action: &'static str,
+    throttles_before: u64,
+    sent: AtomicUsize,
+}
 
 /// The answers in order. The first error of the whole store ends the rest.
 pub async fn one_by_one(removals: Vec<impl Future<Output = Result<Removal>>>) -> Result<Vec<Removal>> {
     futures::stream::iter(removals).buffered(AT_ONCE).try_collect().await
 }
 
-impl Client {
+impl<'a> Burst<'a> {
+    pub fn new(client: &'a Client, action: &'static str) -> Self {
+        Self { client, action, throttles_before: client.seen.throttles.count(), sent: AtomicUsize::new(0) }
+    }
+
     /// Sends a DELETE. The clouds' codes and headers do not clash, so this reads them all.
-    pub async fn delete(
-        &self,
-        action: &'static str,
-        key: &str,
-        query: &[(&str, Option<&str>)],
-    ) -> Result<Removal> {
+    pub async fn delete(&self, key: &str, query: &[(&str, Option<&str>)]) -> Result<Removal> {
+        let Self { client, action, .. } = *self;
+        let is_throttled = client.seen.throttles.count() > self.throttles_before;
+        if self.sent.fetch_add(1, Ordering::Relaxed) >= ALWAYS_SENT && is_throttled {
+            return Ok(Removal::Throttled);
+        }
         let call = Call { action, method: Method::DELETE, key: Some(key), query, body: Bytes::new() };
-        let response = match self.send(call).await? {
+        let response = match client.send(call).await? {
             Ok(response) => response,
             Err(refusal) if is_absent(&refusal.code) => return Ok(Removal::Absent),
-            Err(refusal) if is_about_the_store(&refusal) => return Err(self.error(action, refusal)),
+            Err(refusal) if is_about_the_store(&refusal) => return Err(client.error(action, refusal)),
             Err(refusal) => return Ok(Removal::Failed(refusal.to_string())),
         };
         // A store confirms with no body. This is a proxy's page, or an error sent as 200.
         if !response.body().trim_ascii().is_empty() {
-            return Err(self.error(action, "its answer does not say what was removed"));
+            return Err(client.error(action, "its answer does not say what was removed"));
         }
         let says = |name, value| response.headers().get(name).is_some_and(|said| said == value);
         let is_kept = says("x-amz-delete-marker", "true") || says("x-ms-delete-type-permanent", "false");

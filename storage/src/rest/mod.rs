@@ -7,5 +7,5 @@ pub mod settings;
 pub mod xml;
 
 pub use client::{Call, Client, Signer};
-pub use delete::{is_absent, one_by_one};
+pub use delete::{Burst, is_absent, one_by_one};
 pub use pages::{Page, follow};

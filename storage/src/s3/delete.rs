@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::S3;
 use crate::error::Result;
-use crate::rest::{Call, is_absent, one_by_one};
+use crate::rest::{Burst, Call, is_absent, one_by_one};
 use crate::{Removal, Store};
 
 const ACTION: &str = "remove objects from";
@@ -62,10 +62,11 @@ impl S3 {
             }
         }
         // A key that the bulk answer left out is not confirmed, so it is asked about again.
+        let burst = Burst::new(&self.client, ACTION);
         let mut deletes = Vec::with_capacity(targets.len());
         for target in targets {
             let answer = answers.get(&(target.key.to_owned(), target.version.map(str::to_owned)));
-            deletes.push(self.delete_unless_answered(*target, answer.cloned()));
+            deletes.push(delete_unless_answered(&burst, *target, answer.cloned()));
         }
         one_by_one(deletes).await
     }
@@ -89,12 +90,16 @@ impl S3 {
         let by_version = targets.iter().any(|target| target.version.is_some());
         Ok(lines.into_iter().map(|line| line.into_answer(by_version)).collect())
     }
+}
 
-    async fn delete_unless_answered(&self, target: Target<'_>, answer: Option<Removal>) -> Result<Removal> {
-        match answer {
-            Some(answer) => Ok(answer),
-            None => self.client.delete(ACTION, target.key, &[("versionId", target.version)]).await,
-        }
+async fn delete_unless_answered(
+    burst: &Burst<'_>,
+    target: Target<'_>,
+    answer: Option<Removal>,
+) -> Result<Removal> {
+    match answer {
+        Some(answer) => Ok(answer),
+        None => burst.delete(target.key, &[("versionId", target.version)]).await,
     }
 }
 

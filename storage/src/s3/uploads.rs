@@ -7,7 +7,7 @@ use blobtend_domain::{ObjectKey, Time};
 use super::S3;
 use super::unlisted::{Entry, UPLOADS};
 use crate::error::Result;
-use crate::rest::one_by_one;
+use crate::rest::{Burst, one_by_one};
 use crate::{Removal, Store};
 
 /// Bounds memory. The next run finds the rest.
@@ -40,7 +40,8 @@ impl Store {
     /// Aborts uploads, and answers for each in order. No object is touched.
     pub async fn abort(&self, uploads: &[Unfinished]) -> Result<Vec<Removal>> {
         let Some(s3) = self.backend.as_s3() else { return Ok(vec![Removal::Absent; uploads.len()]) };
-        one_by_one(uploads.iter().map(|upload| s3.abort(upload)).collect()).await
+        let burst = Burst::new(&s3.client, "abort unfinished uploads in");
+        one_by_one(uploads.iter().map(|upload| upload.abort(&burst)).collect()).await
     }
 }
 
@@ -63,9 +64,10 @@ impl S3 {
         }
         Ok(confirmed)
     }
+}
 
-    async fn abort(&self, upload: &Unfinished) -> Result<Removal> {
-        let query = [("uploadId", Some(upload.id.as_str()))];
-        self.client.delete("abort unfinished uploads in", upload.key.as_str(), &query).await
+impl Unfinished {
+    async fn abort(&self, burst: &Burst<'_>) -> Result<Removal> {
+        burst.delete(self.key.as_str(), &[("uploadId", Some(&self.id))]).await
     }
 }

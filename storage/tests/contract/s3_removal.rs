@@ -100,3 +100,13 @@ async fn a_page_in_answer_to_a_single_delete_confirms_nothing() {
         s3.open().remove(&[key(NAMES[0])]).await.expect_err(answer);
     }
 }
+
+#[tokio::test]
+async fn single_deletes_stop_once_the_store_throttles() {
+    let s3 = quirky_s3();
+    let keys: Vec<_> = (0..300).map(|n| key(&format!("avatars/{n:03}"))).collect();
+    keys.iter().for_each(|key| s3.put(key.as_str(), "bytes"));
+    next_requests(&s3, [Action::Pass, Action::slow_down(0)]);
+    assert_eq!(s3.open().remove(&keys).await, Ok([vec![Removed; 100], vec![Throttled; 200]].concat()));
+    assert_eq!(s3.keys().len(), 200);
+}
