@@ -40,9 +40,9 @@ pub use blobtend_images as images;
 pub use blobtend_projections::{DatabaseLocation, Pointer, QueueCounts, QueueEntry, Recorded, Totals};
 pub use blobtend_reconciler::{
     Control, Counts, ForeignShape, KeyPattern, KeyPatterns, Kind, Outcome, Phase, Progress, ReconcileOptions,
-    RetireOptions, Run, Stakes, Stopped, Unproved,
+    RemovalOptions, RetireOptions, Run, Stakes, Stopped, Unproved,
 };
-pub use blobtend_storage::{Place, StoreLocation, StoreOptions};
+pub use blobtend_storage::{Place, StoreLocation, StoreOptions, object_store};
 pub use cleanup::Claimant;
 pub use doctor::{Checkup, Diagnosis, Grade};
 pub use error::{Error, ErrorKind};

@@ -142,8 +142,14 @@ impl Blobtend {
 
     pub(crate) async fn reconciler(&self) -> Result<Reconciler> {
         let store = self.store().await?.clone().with_legacy(self.database().setting().await?);
-        let retention = self.retention().await?;
-        Ok(Reconciler { database: self.database().clone(), store, actor: self.actor.clone(), retention })
+        let (retention, removal) = (self.retention().await?, self.shared.settings.removal);
+        Ok(Reconciler {
+            database: self.database().clone(),
+            store,
+            actor: self.actor.clone(),
+            retention,
+            removal,
+        })
     }
 
     /// Comes before any change of a pointer, so that no other database cleans up behind our back.

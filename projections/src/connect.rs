@@ -4,13 +4,15 @@ use std::{io, path::Path, time::Duration};
 
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{ConnectOptions, Connection, Executor, PgPool, SqlitePool};
+use sqlx::{ConnectOptions, Connection, Executor, SqlitePool};
 use tokio::net::TcpStream;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+use crate::postgres::{Connections, TRUSTED_FOR};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 pub(crate) const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub(crate) async fn postgres(options: &PgConnectOptions) -> sqlx::Result<PgPool> {
+pub(crate) async fn postgres(options: &PgConnectOptions) -> sqlx::Result<Connections> {
     // PgBouncer refuses a connection that sets `extra_float_digits`.
     let mut options = options.clone().extra_float_digits(None).disable_statement_logging();
     if options.get_application_name().is_none() {
@@ -23,7 +25,7 @@ pub(crate) async fn postgres(options: &PgConnectOptions) -> sqlx::Result<PgPool>
         .before_acquire(|connection, seen| {
             // A ping before every statement would double its round trips.
             Box::pin(async move {
-                if seen.idle_for > Duration::from_secs(1) {
+                if seen.idle_for > TRUSTED_FOR {
                     connection.ping().await?;
                 }
                 Ok(true)
@@ -36,7 +38,7 @@ pub(crate) async fn postgres(options: &PgConnectOptions) -> sqlx::Result<PgPool>
             Box::pin(async move { connection.execute(settings).await.map(drop) })
         });
     tokio::select! {
-        pool = pool.connect_with(options.clone()) => pool,
+        pool = pool.connect_with(options.clone()) => pool.map(Connections::new),
         Some(refused) = refusal(&options) => Err(refused.into()),
     }
 }

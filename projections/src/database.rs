@@ -1,12 +1,13 @@
 use std::sync::Arc;
 
 use blobtend_domain::Time;
-use sqlx::{PgPool, SqlitePool};
+use sqlx::SqlitePool;
 use tokio::sync::OnceCell;
 
 use crate::error::Result;
 use crate::location::host_and_port;
 use crate::migrate::{SQLITE_NOT_A_DATABASE, has_code};
+use crate::postgres::Connections;
 use crate::{DatabaseLocation, Error, connect};
 
 /// A handle to the log, the projections and the records. Clones share one pool.
@@ -19,7 +20,7 @@ pub struct Database {
 
 #[derive(Clone)]
 pub(crate) enum Pool {
-    Postgres(PgPool),
+    Postgres(Connections),
     Sqlite(SqlitePool),
 }
 
@@ -100,7 +101,7 @@ impl Database {
     /// Closes every connection. SQLite then folds its write-ahead log into the one file.
     pub async fn close(&self) {
         match &self.pool {
-            Pool::Postgres(pool) => pool.close().await,
+            Pool::Postgres(connections) => connections.close().await,
             Pool::Sqlite(pool) => pool.close().await,
         }
     }

@@ -12,6 +12,7 @@ mod log;
 mod migrate;
 mod objects;
 mod pointers;
+mod postgres;
 mod project;
 mod records;
 mod sql;

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use blobtend_migrations::MIGRATIONS;
-use sqlx::{Executor, PgPool, SqlitePool};
+use sqlx::{Connection, Executor, PgConnection, SqlitePool};
 
 use crate::connect::LOCK_TIMEOUT;
 use crate::database::Pool;
@@ -52,7 +52,7 @@ impl Database {
 
     pub(crate) async fn migrate(&self) -> Result<()> {
         match &self.pool {
-            Pool::Postgres(pool) => migrate_postgres(pool).await?,
+            Pool::Postgres(connections) => migrate_postgres(connections.borrow().await?.connection()).await?,
             Pool::Sqlite(pool) => migrate_sqlite(pool).await?,
         }
         // A newer release may have taken the lock first.
@@ -60,8 +60,8 @@ impl Database {
     }
 }
 
-async fn migrate_postgres(pool: &PgPool) -> sqlx::Result<()> {
-    let mut transaction = pool.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
+async fn migrate_postgres(connection: &mut PgConnection) -> sqlx::Result<()> {
+    let mut transaction = connection.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
     sqlx::query("SELECT pg_advisory_xact_lock($1)").bind(OUR_NUMBER).execute(&mut *transaction).await?;
     let mut applied = 0_i64;
     if sqlx::query_scalar(POSTGRES_IS_SET_UP).fetch_one(&mut *transaction).await? {

@@ -110,8 +110,14 @@ impl Statement<'_> {
     pub async fn all<T: Row>(self) -> Result<Vec<T>> {
         let parameters = self.parameters?;
         Ok(match self.pool {
-            Pool::Postgres(pool) => {
-                sqlx::query_as_with(self.text, arguments::<Postgres>(parameters)?).fetch_all(pool).await?
+            Pool::Postgres(connections) => {
+                let (query, mut borrowed) = (
+                    sqlx::query_as_with(self.text, arguments::<Postgres>(parameters)?),
+                    connections.borrow().await?,
+                );
+                let rows = query.fetch_all(borrowed.connection()).await?;
+                borrowed.give_back();
+                rows
             }
             Pool::Sqlite(pool) => {
                 let respell = |text: String, (from, to): &(&str, &str)| text.replace(from, to);

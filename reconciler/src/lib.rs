@@ -8,7 +8,7 @@
 //! | 2. Observe | `observe`, `confirm` | nothing |
 //! | 3. Plan | `plan`, `hold` | nothing; pure functions |
 //! | 4. Decide | `decide` | the log and the queue |
-//! | 5. Remove | `remove` | bytes and seals |
+//! | 5. Remove | `remove`, `versions`, `multipart`, `pace` | bytes and seals |
 
 mod claim;
 mod confirm;
@@ -18,8 +18,10 @@ mod error;
 mod hold;
 mod job;
 mod legacy;
+mod multipart;
 mod observe;
 mod ownership;
+mod pace;
 mod patterns;
 mod plan;
 mod reconcile;
@@ -29,6 +31,7 @@ mod retry;
 mod run;
 mod shapes;
 mod sweep;
+mod versions;
 
 use blobtend_domain::{Actor, Retention};
 use blobtend_projections::Database;
@@ -42,6 +45,7 @@ pub use legacy::{Census, LegacyObject, LegacySlots, RetireOptions};
 pub use ownership::Home;
 pub use patterns::{KeyPattern, KeyPatterns};
 pub use reconcile::ReconcileOptions;
+pub use remove::RemovalOptions;
 pub use run::{Counts, Kind, Outcome, Run};
 pub use shapes::ForeignShape;
 
@@ -52,4 +56,5 @@ pub struct Reconciler {
     pub store: Store,
     pub actor: Actor,
     pub retention: Retention,
+    pub removal: RemovalOptions,
 }

@@ -77,7 +77,8 @@ impl Job<'_> {
             has_linked_keys: self.has_linked_keys(survey.links).await?,
         };
         let candidates = self.hold_back(survey.candidates, gate)?;
-        self.carry_out(candidates).await
+        self.carry_out(candidates).await?;
+        self.abort_abandoned_uploads().await
     }
 
     /// Proves ownership. A dry run goes on without, as if a plain `claim` came next.

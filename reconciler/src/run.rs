@@ -83,12 +83,20 @@ pub struct Counts {
     pub bytes_freed: u64,
     /// Removed from view, and still stored by a versioned bucket.
     pub bytes_hidden: u64,
+    /// Deleted keys of which this run removed every old version.
+    pub versions_removed: u64,
+    /// Deleted keys whose old versions this run should have removed, and could not.
+    pub versions_left: u64,
+    /// Multipart uploads under the prefix that began before the window.
+    pub abandoned_uploads: u64,
+    pub aborted_uploads: u64,
 }
 
 impl Counts {
     pub fn needs_attention(&self) -> bool {
         [self.held, self.missing, self.changed, self.drifted, self.failed, self.retrying, self.parked]
             != [0; 7]
+            || self.versions_left > 0
     }
 }
 
@@ -147,6 +155,9 @@ impl Run {
             parked = counts.parked,
             bytes_freed = counts.bytes_freed,
             bytes_hidden = counts.bytes_hidden,
+            versions_removed = counts.versions_removed,
+            versions_left = counts.versions_left,
+            aborted_uploads = counts.aborted_uploads,
             error = self.error,
             "run ended"
         );

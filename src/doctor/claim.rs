@@ -16,7 +16,13 @@ pub(super) async fn check(settings: &Settings, database: &Found, store: Option<S
     let verdict = match (database.usable(), store) {
         (Some(database), Some(store)) => {
             let (database, actor) = (database.clone(), settings.actor.clone());
-            let reconciler = Reconciler { database, store, actor, retention: Default::default() };
+            let reconciler = Reconciler {
+                database,
+                store,
+                actor,
+                retention: Default::default(),
+                removal: settings.removal,
+            };
             in_time(reconciler.check_ownership()).await.map(|proof| match proof {
                 Ok(Some(claim)) => Ok(if claim.exclusive { "proved, exclusive" } else { "proved, shared" }),
                 Ok(None) => Ok(VACANT),

@@ -1,5 +1,6 @@
 //! Is it the right store, and does it allow what blobtend does there?
 
+use blobtend_domain::Time;
 use blobtend_reconciler::Home;
 use blobtend_storage::{Place, Store, StoreLocation};
 
@@ -14,7 +15,10 @@ const PERMISSIONS: [&str; 4] = ["store.put", "store.list", "store.get", "store.d
 pub(super) async fn check(settings: &Settings, database: &Found, chart: &mut Chart) -> Option<Store> {
     let store = open(settings, database, chart).await;
     match &store {
-        Some(store) => try_permissions(store, chart).await,
+        Some(store) => {
+            try_permissions(store, chart).await;
+            try_extras(store, chart).await;
+        }
         None => chart.skip(&PERMISSIONS, "there is no store to try"),
     }
     store
@@ -72,6 +76,30 @@ async fn try_permissions(store: &Store, chart: &mut Chart) {
     ];
     for (name, (action, result)) in PERMISSIONS.into_iter().zip(results) {
         chart.judge(name, result.map(|()| "allowed"), &how_to_allow(store.place(), action));
+    }
+}
+
+/// Cleanup goes on without these, so they only warn. Aborting and removing cannot be tried harmlessly.
+async fn try_extras(store: &Store, chart: &mut Chart) {
+    let (StoreLocation::S3(_), Ok(probe)) = (&store.place().store, store.probe()) else { return };
+    let uploads = in_time(store.uploads_begun_by(Time::UNIX_EPOCH)).await.map(drop);
+    let versions = in_time(store.old_versions(std::slice::from_ref(probe.key()))).await.map(drop);
+    for (name, result, fix) in [
+        (
+            "store.multipart",
+            uploads,
+            "to have abandoned uploads aborted, allow s3:ListBucketMultipartUploads and s3:AbortMultipartUpload",
+        ),
+        (
+            "store.versions",
+            versions,
+            "on a versioned bucket, allow s3:ListBucketVersions and s3:DeleteObjectVersion",
+        ),
+    ] {
+        match result {
+            Ok(()) => chart.pass(name, "listing is allowed, or the store has none"),
+            Err(why) => chart.flag(name, Grade::Warning, why, fix),
+        }
     }
 }
 

@@ -36,6 +36,10 @@ impl Store {
 }
 
 impl Probe<'_> {
+    pub fn key(&self) -> &ObjectKey {
+        &self.key
+    }
+
     pub async fn put(&mut self) -> Result<()> {
         self.store.put(&self.key, Bytes::from_static(TEXT), "text/plain").await?;
         self.is_stored = true;

@@ -16,6 +16,7 @@ on_s3!(
     a_probe_that_cannot_be_removed_harms_nothing,
     a_clock_that_is_off_is_named,
     a_newer_schema_fails,
+    a_permission_that_only_extras_need_is_a_warning,
 );
 
 /// Asserts which checks failed, that each says what to do, and the exit code that follows.
@@ -128,4 +129,12 @@ fn a_database_that_is_down_read_only_or_lax_is_named() {
     fails_in(with("default_transaction_read_only%3Don").says("read-only"), &["database.write"]);
     fails_in(with("role%3Dpg_read_all_data").says("may not change"), &["database.write"]);
     fails_in(with("synchronous_commit%3Doff").says("synchronous_commit is off"), &[]);
+}
+
+fn a_permission_that_only_extras_need_is_a_warning(world: &World) {
+    world.store.always(
+        |request| matches!(request.op, Op::ListUploads | Op::ListVersions),
+        Action::fail(403, "AccessDenied"),
+    );
+    fails_in(world.run("doctor").says("s3:AbortMultipartUpload").says("s3:DeleteObjectVersion"), &[]);
 }

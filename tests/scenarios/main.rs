@@ -1,7 +1,7 @@
 //! blobtend end to end: the real binary and the library, on real databases and stores.
 //!
-//! A module is a theme, and opens with the list of its scenarios. Those that need PostgreSQL or
-//! MinIO are ignored by default: run `.ci/services start`, then `cargo test -- --ignored`.
+//! A module is a theme, and opens with the list of its scenarios. Those that need PostgreSQL, MinIO
+//! or Azurite are ignored by default: run `.ci/services start`, then `cargo test -- --ignored`.
 
 #![cfg(test)]
 #![cfg(unix)]
@@ -21,9 +21,12 @@ mod images;
 mod import;
 mod legacy;
 mod metrics;
+mod multipart;
 mod names;
 mod outages;
+mod own_store;
 mod ownership;
+mod pace;
 mod pointers;
 mod queue;
 mod races;
@@ -32,3 +35,4 @@ mod retention;
 mod retries;
 mod schedule;
 mod tables;
+mod versions;

@@ -36,6 +36,8 @@ macro_rules! everywhere {
             scenario!($scenario, sqlite_directory, Sqlite, Directory);
             scenario!($scenario, sqlite_s3, Sqlite, S3);
             scenario!($scenario, sqlite_plain, Sqlite, Plain);
+            scenario!($scenario, sqlite_gcs, Sqlite, Gcs);
+            scenario!($scenario, sqlite_azurite, Sqlite, Azurite, "needs Azurite");
             scenario!($scenario, postgres_minio, Postgres, Minio, "needs PostgreSQL and MinIO");
         }
     )+};

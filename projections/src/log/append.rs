@@ -2,11 +2,12 @@
 //! function `blobtend.append`, in the migrations.
 
 use chrono::TimeDelta;
-use sqlx::{PgPool, SqlitePool};
+use sqlx::SqlitePool;
 
 use super::batch::{Batch, EventRow};
 use crate::database::Pool;
 use crate::error::Result;
+use crate::postgres::Connections;
 use crate::{Database, rfc3339};
 
 /// Events carry the time of their load. A writer that stalls longer than this decides again, so
@@ -21,7 +22,9 @@ impl Database {
         }
         let times = [batch.decided_at, batch.decided_at + FRESH_FOR].map(rfc3339);
         let stale = match &self.pool {
-            Pool::Postgres(pool) => append_postgres(pool, times, batch.to_json()?, &batch.events).await?,
+            Pool::Postgres(connections) => {
+                append_postgres(connections, times, batch.to_json()?, &batch.events).await?
+            }
             Pool::Sqlite(pool) => {
                 // Its own task: dropped just after BEGIN, sqlx would leave the transaction open, and
                 // whatever used that connection next would never be committed.
@@ -36,7 +39,7 @@ impl Database {
 }
 
 async fn append_postgres(
-    pool: &PgPool,
+    connections: &Connections,
     times: [String; 2],
     rows: [String; 5],
     events: &[EventRow<'_>],
@@ -61,8 +64,10 @@ async fn append_postgres(
         .bind(column(events, |event| event.key))
         .bind(column(events, |event| event.is_new_key))
         .bind(column(events, |event| event.slot));
+    let mut borrowed = connections.borrow().await?;
     // `fetch_all` waits for the commit, which comes after the row.
-    let answers: Vec<Vec<i64>> = call.fetch_all(pool).await?;
+    let answers: Vec<Vec<i64>> = call.fetch_all(borrowed.connection()).await?;
+    borrowed.give_back();
     Ok(answers.concat())
 }
 

@@ -28,8 +28,9 @@ impl PersistedEventRepository for Database {
         owner: &str,
         after: usize,
     ) -> Persisted<Vec<SerializedEvent>> {
-        if let Pool::Postgres(pool) = &self.pool {
-            let stock = PostgresEventRepository::new(pool.clone()).with_tables("blobtend.events", "");
+        if let Pool::Postgres(connections) = &self.pool {
+            let stock =
+                PostgresEventRepository::new(connections.pool.clone()).with_tables("blobtend.events", "");
             let events = stock.get_last_events::<A>(owner, after).await?;
             // postgres-es takes any version. `history` says which event is not understood.
             if events.iter().all(|event| event.event_version == Event::VERSION) {

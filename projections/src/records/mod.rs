@@ -1,6 +1,7 @@
 //! What the database keeps that does not follow from the events.
 
 pub mod counters;
+mod hidden;
 pub mod jobs;
 pub mod marks;
 mod protected;

@@ -4,7 +4,7 @@ use std::fmt;
 use std::process::{Child, Command};
 use std::time::Duration;
 
-use blobtend_testkit::{Gate, Minio, Postgres, S3};
+use blobtend_testkit::{Azurite, Gate, Gcs, Minio, Postgres, S3};
 use serde_json::Value;
 
 /// Only a test that is failing waits this long.
@@ -83,7 +83,14 @@ impl Reply {
     /// No command, in any scenario, may panic or print a secret.
     #[track_caller]
     pub(super) fn without_leaks(self) -> Self {
-        for never in [Postgres::PASSWORD, S3::SECRET_KEY, Minio::SECRET_KEY, "panicked"] {
+        for never in [
+            Postgres::PASSWORD,
+            S3::SECRET_KEY,
+            Minio::SECRET_KEY,
+            Azurite::SECRET_KEY,
+            Gcs::TOKEN,
+            "panicked",
+        ] {
             assert!(!self.stdout.contains(never) && !self.stderr.contains(never), "printed {never}{self}");
         }
         self

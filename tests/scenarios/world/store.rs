@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use blobtend_testkit::{Action, Gate, Minio, Op, Order, Quirks, Request, S3};
+use blobtend_testkit::{Action, Azurite, Gate, Gcs, Minio, Op, Order, Quirks, Request, S3};
 use chrono::{TimeDelta, Utc};
 
 #[derive(Clone, Copy)]
@@ -13,12 +13,16 @@ pub enum Backend {
     /// The least that passes for S3: short pages in no order, no optional API, and often busy.
     Plain,
     Minio,
+    Gcs,
+    Azurite,
 }
 
 pub enum Store {
     Directory(PathBuf),
     Memory(S3),
     Minio(Minio),
+    Gcs(Gcs),
+    Azurite(Azurite),
 }
 
 impl Store {
@@ -28,6 +32,8 @@ impl Store {
             Backend::S3 => Self::Memory(S3::start()),
             Backend::Plain => Self::Memory(plain()),
             Backend::Minio => Self::Minio(Minio::create()),
+            Backend::Gcs => Self::Gcs(Gcs::start()),
+            Backend::Azurite => Self::Azurite(Azurite::create()),
         }
     }
 
@@ -36,12 +42,16 @@ impl Store {
             Self::Directory(root) => root.display().to_string(),
             Self::Memory(s3) => s3.url(),
             Self::Minio(minio) => minio.url(),
+            Self::Gcs(gcs) => gcs.url(),
+            Self::Azurite(azurite) => azurite.url(),
         }
     }
 
     pub(super) fn env(&self) -> Vec<(String, String)> {
         let (mut env, endpoint) = match self {
             Self::Directory(_) => return Vec::new(),
+            Self::Gcs(gcs) => return gcs.env(),
+            Self::Azurite(azurite) => return azurite.env(),
             Self::Memory(s3) => (s3.env(), s3.endpoint()),
             Self::Minio(minio) => (minio.env(), minio.endpoint()),
         };
@@ -56,6 +66,8 @@ impl Store {
             Self::Directory(root) => files_in(root, ""),
             Self::Memory(s3) => s3.keys(),
             Self::Minio(minio) => minio.keys(),
+            Self::Gcs(gcs) => gcs.keys(),
+            Self::Azurite(azurite) => azurite.keys(),
         };
         keys.sort();
         keys
@@ -66,6 +78,8 @@ impl Store {
             Self::Directory(root) => fs::read(root.join(key)).ok(),
             Self::Memory(s3) => s3.get(key),
             Self::Minio(minio) => minio.get(key),
+            Self::Gcs(gcs) => gcs.get(key),
+            Self::Azurite(azurite) => azurite.get(key),
         }
     }
 
@@ -77,6 +91,8 @@ impl Store {
             }
             Self::Memory(s3) => s3.put(key, bytes),
             Self::Minio(minio) => minio.put(key, bytes),
+            Self::Gcs(gcs) => gcs.put(key, bytes),
+            Self::Azurite(azurite) => azurite.put(key, bytes),
         }
     }
 
@@ -85,16 +101,35 @@ impl Store {
             Self::Directory(root) => fs::remove_file(root.join(key)).unwrap(),
             Self::Memory(s3) => s3.remove(key),
             Self::Minio(minio) => minio.remove(key),
+            Self::Gcs(gcs) => gcs.remove(key),
+            Self::Azurite(azurite) => azurite.remove(key),
         }
     }
 
-    /// Dates an object a year back. MinIO cannot, so there it stays new.
+    /// Dates an object a year back. MinIO and Azurite cannot, so there it stays new.
     pub fn backdate(&self, key: &str) {
         let then = Utc::now() - TimeDelta::days(365);
         match self {
             Self::Directory(root) => File::open(root.join(key)).unwrap().set_modified(then.into()).unwrap(),
             Self::Memory(s3) => s3.set_modified(key, then),
-            Self::Minio(_) => {}
+            Self::Gcs(gcs) => gcs.set_modified(key, then),
+            Self::Minio(_) | Self::Azurite(_) => {}
+        }
+    }
+
+    /// Only on S3 and MinIO.
+    pub fn enable_versioning(&self) {
+        match self {
+            Self::Minio(minio) => minio.enable_versioning(),
+            _ => self.s3().enable_versioning(),
+        }
+    }
+
+    /// Delete markers count too.
+    pub fn count_versions(&self, key: &str) -> usize {
+        match self {
+            Self::Minio(minio) => minio.count_versions(key),
+            _ => self.s3().versions(key).len(),
         }
     }
 
