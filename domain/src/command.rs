@@ -54,7 +54,7 @@ pub enum Grounds {
     Erased,
     /// Deleted earlier, and in the store again.
     Reappeared,
-    /// The same, under a name that programs reuse, and written since it was deleted.
+    /// Unselected or deleted, under a name that programs reuse, and written since.
     Rewritten,
     /// The owner's legacy object.
     Retired { modified: Time, even_if_overwritten: bool },

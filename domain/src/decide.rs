@@ -128,7 +128,10 @@ impl Avatar {
             return None;
         }
         match (self.object(&nominee.key), nominee.grounds) {
-            (Some(Object { standing: Standing::Unselected { since }, slot, .. }), Grounds::Unselected) => {
+            (
+                Some(Object { standing: Standing::Unselected { since }, slot, .. }),
+                Grounds::Unselected | Grounds::Rewritten,
+            ) => {
                 let reason = if slot.is_some() { Reason::Superseded } else { Reason::NeverSelected };
                 retention.has_passed(*since, facts.now).then_some(reason)
             }

@@ -41,7 +41,7 @@ pub enum Admission {
 impl Avatar {
     pub fn admit(&self, row: &ImportRow, facts: &Facts) -> Admission {
         let state = self.slot(&row.slot);
-        let is_commanded = if state.revision == Revision(0) { facts.erasures > 0 } else { !state.imported };
+        let is_commanded = facts.erasures > 0 || state.revision != Revision(0) && !state.imported;
         let key = match &row.image {
             RowImage::None => None,
             RowImage::Seen(Verification { key, .. }) | RowImage::Unseen(Some(key)) => Some(key),

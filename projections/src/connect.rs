@@ -31,10 +31,12 @@ pub(crate) async fn postgres(options: &PgConnectOptions) -> sqlx::Result<Connect
                 Ok(true)
             })
         })
-        // Compiling one of these short statements takes far longer than running it.
-        // Under a stricter isolation, one that waits for another's lock would fail.
+        // Compiling one of these short statements takes far longer than running it. Until a freshly
+        // imported table is analysed, a bitmap scan would read and sort all of it for each page.
+        // Under a stricter isolation, a statement that waits for another's lock would fail.
         .after_connect(|connection, _| {
-            let settings = "SET jit = off; SET default_transaction_isolation = 'read committed'";
+            let settings = "SET jit = off; SET enable_bitmapscan = off;
+                            SET default_transaction_isolation = 'read committed'";
             Box::pin(async move { connection.execute(settings).await.map(drop) })
         });
     tokio::select! {

@@ -162,8 +162,7 @@ fn reason(grounds: Grounds) -> &'static str {
         Grounds::Staged { .. } => "it was staged for a direct upload whose link has expired",
         Grounds::Erased => "its owner was erased",
         Grounds::Retired { .. } => "it is a legacy object, and its pointer moved more than a window ago",
-        Grounds::Reappeared | Grounds::Rewritten => {
-            "it was deleted earlier, and is still or again in the store"
-        }
+        Grounds::Rewritten => "it was written again since its last use, and the claim is exclusive",
+        Grounds::Reappeared => "it was deleted earlier, and is still or again in the store",
     }
 }

@@ -82,7 +82,9 @@ impl Gate {
                 )
             }
             Hold::Rewritten => {
-                format!("deleted, and written again since, perhaps by another program; {alone}")
+                format!(
+                    "written again since its last use, perhaps by another program; import its table again, or {alone}"
+                )
             }
         }
     }

@@ -49,17 +49,13 @@ impl Policy {
         Some(match (known.standing, listed) {
             (_, Some(listed)) if !listed.is_regular => A_LINK,
             (Standing::Selected, None) => Verdict::Doubtful(Doubt::Absent),
-            (Standing::Selected, Some(listed)) => {
-                let has_new_etag = listed.etag.is_some() && listed.etag.as_deref() != known.etag;
-                if listed.size != known.size || has_new_etag {
-                    Verdict::Doubtful(Doubt::Differs)
-                } else {
-                    Verdict::Live
-                }
-            }
+            (Standing::Selected, Some(listed)) if differs(listed, known) => Verdict::Doubtful(Doubt::Differs),
+            (Standing::Selected, Some(_)) => Verdict::Live,
             // By event time: a year-old image that is replaced today gets the whole window.
             (Standing::Unselected { since }, _) if self.retention.has_passed(since, self.now) => {
-                Verdict::Orphan(Grounds::Unselected)
+                let is_new = |listed: &Listed| differs(listed, known) || listed.modified > Some(since);
+                let is_rewritten = listed.is_some_and(is_new) && self.is_reusable(known.key);
+                Verdict::Orphan(if is_rewritten { Grounds::Rewritten } else { Grounds::Unselected })
             }
             (Standing::Unselected { since }, Some(_)) => {
                 Verdict::Retained { until: Some(self.retention.end(since)) }
@@ -70,12 +66,11 @@ impl Policy {
 
     /// For a listed key that the log knows and the projection does not.
     pub fn unprojected(&self, listed: &Listed, deleted_at: Option<Time>) -> Verdict {
-        let is_reusable = || self.prefix.shape_of(&listed.name) == Shape::Foreign;
         match deleted_at {
             _ if !listed.is_regular => A_LINK,
             // A listing's dates may be cut to the second.
             Some(at)
-                if is_reusable()
+                if self.is_reusable(&listed.name)
                     && listed.modified.is_none_or(|modified| modified.timestamp() >= at.timestamp()) =>
             {
                 Verdict::Orphan(Grounds::Rewritten)
@@ -83,6 +78,11 @@ impl Policy {
             Some(_) => Verdict::Orphan(Grounds::Reappeared),
             None => Verdict::Doubtful(Doubt::Disputed),
         }
+    }
+
+    /// Whether an application might write this name again, as it would `avatars/42.jpg`.
+    pub fn is_reusable(&self, name: &str) -> bool {
+        self.prefix.shape_of(name) == Shape::Foreign
     }
 
     /// The last word on a key that nothing points at: some are not cleanup's to take.
@@ -119,6 +119,10 @@ impl Policy {
             }
         })
     }
+}
+
+fn differs(listed: &Listed, known: &Known<'_>) -> bool {
+    listed.size != known.size || listed.etag.is_some() && listed.etag.as_deref() != known.etag
 }
 
 #[cfg(test)]

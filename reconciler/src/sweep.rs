@@ -2,11 +2,13 @@
 //! minute.
 
 use blobtend_domain::{Grounds, Nominee, ObjectKey, Standing};
-use blobtend_storage::Spool;
+use blobtend_projections::{Claim, Known, KnownPage};
+use blobtend_storage::{Listed, Sighting, Spool};
 
 use crate::decide::Candidate;
 use crate::error::Result;
 use crate::job::Job;
+use crate::plan::{Policy, Verdict};
 use crate::{Control, KeyPatterns, Kind, Reconciler, Run, Stopped};
 
 impl Reconciler {
@@ -19,12 +21,12 @@ impl Reconciler {
 
 impl Job<'_> {
     async fn sweep(&mut self) -> Result<()> {
-        self.reconciler.prove().await?;
-        let candidates = self.due().await?;
+        let claim = self.claim().await?;
+        let candidates = self.due(claim).await?;
         self.carry_out(candidates).await
     }
 
-    async fn due(&self) -> Result<Spool<Candidate>> {
+    async fn due(&self, claim: Claim) -> Result<Spool<Candidate>> {
         let policy = self.policy(KeyPatterns::default());
         let cutoff = policy.retention.cutoff(policy.now);
         let (mut candidates, mut after) = (Spool::default(), None::<(_, ObjectKey)>);
@@ -42,14 +44,31 @@ impl Job<'_> {
                 };
                 after = after.max(Some((since, key.clone())));
                 // The database may have had another prefix before, which is not proved to be ours.
-                if policy.prefix.contains(&key) && policy.exemption(known.key, false).is_none() {
+                let is_ours = policy.prefix.contains(&key) && policy.exemption(known.key, false).is_none();
+                if is_ours && (claim.exclusive || !self.is_rewritten(&policy, known, &key).await?) {
                     let nominee = Nominee { key, size: known.size, grounds: Grounds::Unselected };
                     candidates.push(Candidate { owner: known.owner.parse()?, nominee })?;
                 }
             }
-            if rows.len() < blobtend_projections::KnownPage::FULL {
+            if rows.len() < KnownPage::FULL {
                 return Ok(candidates);
             }
         }
+    }
+
+    /// Such a key may be another program's new image. It is left for `reconcile` to report.
+    async fn is_rewritten(&self, policy: &Policy, known: &Known<'_>, key: &ObjectKey) -> Result<bool> {
+        if !policy.is_reusable(known.key) {
+            return Ok(false);
+        }
+        self.control.check()?;
+        let listed = self.store.head(key).await?.map(|Sighting { size, etag, modified, .. }| Listed {
+            name: key.to_string(),
+            size,
+            modified,
+            etag,
+            is_regular: true,
+        });
+        Ok(policy.known(known, listed.as_ref()) == Some(Verdict::Orphan(Grounds::Rewritten)))
     }
 }

@@ -148,6 +148,7 @@ impl View for ImportView {
         write_row(out, done.rows, "rows", "")?;
         write_row(out, done.imported, "imported", "")?;
         let rows = [
+            (done.replaced, "replaced", "of those had another image, which will be removed"),
             (done.cleared, "cleared", "no image any more"),
             (done.unchanged, "unchanged", ""),
             (done.empty, "empty", "no image"),

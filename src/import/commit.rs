@@ -1,15 +1,18 @@
 //! Has each owner's aggregate admit its rows. Every batch commits on its own, and a row that is
 //! already in changes nothing, so an import that was cut off can simply be run again.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
-use blobtend_domain::{Admission, Check, Command, Event, ImportRow, ObjectKey, RowImage, Time, Verification};
+use blobtend_domain::{
+    Admission, Check, Command, Event, ImportRow, ObjectKey, RowImage, Slot, Time, Verification,
+};
 use blobtend_projections::{Database, Metadata, Outcome, Request};
 use blobtend_reconciler::{Control, LastImport, Phase, spawn};
 use blobtend_storage::{Sorted, Spool};
 use futures::StreamExt;
 
 use super::matching::{Entry, Image, Object, SHARED, Table};
+use super::reference::shown;
 use super::{Imported, RefusedRow};
 use crate::{Blobtend, Result};
 
@@ -24,11 +27,14 @@ struct Importer {
     database: Database,
     metadata: Metadata,
     is_dry: bool,
+    /// False if no row matched, as then an empty key is more likely a wrong column than no image.
+    may_clear: bool,
 }
 
 /// What became of a row.
 enum Fate {
     Imported,
+    Replaced,
     Cleared,
     Unchanged,
     Empty,
@@ -44,10 +50,14 @@ pub(super) async fn commit(
     began: Option<Time>,
     control: &Control,
 ) -> Result<Imported> {
-    let Table { entries, faulty, to_protect, rows, named, found } = table;
+    let Table { entries, faulty, to_protect, rows, found } = table;
     let (database, is_dry) = (blobtend.database(), began.is_none());
-    let importer =
-        Importer { database: database.clone(), metadata: Metadata::new(blobtend.actor.clone()), is_dry };
+    let importer = Importer {
+        database: database.clone(),
+        metadata: Metadata::new(blobtend.actor.clone()),
+        is_dry,
+        may_clear: found > 0,
+    };
     let mut imported = Imported { dry_run: is_dry, rows, refusals: faulty, ..Imported::default() };
 
     // What makes cleanup more careful goes first, in case this is cut off.
@@ -76,11 +86,14 @@ pub(super) async fn commit(
         fates.into_iter().try_for_each(|fate| imported.count(fate, &mut protected))?;
     }
 
-    // An import that matched nothing says nothing about which keys are unused.
-    if let Some(began) = began.filter(|_| found > 0) {
+    // Only a table with most of the pointers can vouch that other keys are unused.
+    if let Some(began) = began
+        && found > 0
+        && 2 * rows >= database.totals().await?.live
+    {
         database.set(&LastImport(began)).await?;
     }
-    let matched_nothing = found == 0 && imported.outdated == 0 && (named > 0 || imported.cleared == 0);
+    let matched_nothing = found == 0 && imported.outdated == 0;
     imported.conclude(protected.into_sorted()?, matched_nothing.then(|| blobtend.place().to_string()))
 }
 
@@ -110,14 +123,25 @@ impl Importer {
             Some(Request { owner: entries.first()?.owner.clone(), command, metadata: self.metadata.clone() })
         };
         let requests: Vec<_> = owners().filter_map(request).collect();
-        let outcomes = if self.is_dry {
+        // Without a match, clearing is all that the commands could do.
+        let outcomes = if self.is_dry || !self.may_clear {
             self.database.rehearse(&requests).await?
         } else {
             self.database.execute(&requests).await.into_iter().collect::<Result<_, _>>()?
         };
         for (entries, outcome) in owners().zip(outcomes) {
-            let moved: BTreeSet<_> = outcome.events.iter().filter_map(Event::settled_slot).collect();
-            fates.extend(entries.iter().map(|entry| entry.fate(moved.contains(&entry.slot), &outcome)));
+            // A slot's first event says whether it had an image.
+            let had_image: BTreeMap<_, _> = outcome.events.iter().rev().filter_map(moved_slot).collect();
+            let fate = |entry: &&Entry| match (had_image.get(&entry.slot), &entry.image) {
+                (None, _) => entry.fate_if_unmoved(&outcome),
+                (Some(_), Image::None) if self.may_clear => Fate::Cleared,
+                (Some(_), Image::None) => {
+                    entry.refused("it would clear its slot, but no row of this table matches")
+                }
+                (Some(true), _) => Fate::Replaced,
+                (Some(false), _) => Fate::Imported,
+            };
+            fates.extend(entries.iter().map(fate));
         }
         let keys = fates
             .iter()
@@ -128,6 +152,14 @@ impl Importer {
 
     async fn protect(&self, keys: &[ObjectKey]) -> Result<(), blobtend_projections::Error> {
         if self.is_dry { Ok(()) } else { self.database.protect(keys).await }
+    }
+}
+
+fn moved_slot(event: &Event) -> Option<(&Slot, bool)> {
+    match event {
+        Event::Superseded { slot, .. } => Some((slot, true)),
+        Event::Selected { slot, .. } => Some((slot, false)),
+        _ => None,
     }
 }
 
@@ -166,12 +198,7 @@ impl Entry {
         ImportRow { slot: self.slot.clone(), image }
     }
 
-    fn fate(&self, has_moved: bool, after: &Outcome) -> Fate {
-        match (&self.image, has_moved) {
-            (Image::None, true) => return Fate::Cleared,
-            (_, true) => return Fate::Imported,
-            _ => {}
-        }
+    fn fate_if_unmoved(&self, after: &Outcome) -> Fate {
         match (after.avatar.admit(&self.row(), &after.facts), &self.image) {
             (Admission::Outdated, _) => Fate::Outdated,
             (Admission::Unchanged, Image::Unusable { reason, .. }) if reason == SHARED => Fate::Unchanged,
@@ -189,7 +216,12 @@ impl Entry {
             Image::Unusable { value, keys, .. } => (value, keys),
         };
         Fate::Refused(
-            RefusedRow { line: self.line, owner: self.owner.to_string(), value, reason: reason.to_owned() },
+            RefusedRow {
+                line: self.line,
+                owner: shown(self.owner.as_str()),
+                value,
+                reason: reason.to_owned(),
+            },
             keys,
         )
     }
@@ -199,6 +231,7 @@ impl Imported {
     fn count(&mut self, fate: Fate, protected: &mut Spool<ObjectKey>) -> Result<()> {
         match fate {
             Fate::Imported => self.imported += 1,
+            Fate::Replaced => (self.imported, self.replaced) = (self.imported + 1, self.replaced + 1),
             Fate::Cleared => self.cleared += 1,
             Fate::Unchanged => self.unchanged += 1,
             Fate::Empty => self.empty += 1,

@@ -27,8 +27,7 @@ pub(super) struct Table {
     /// Shared keys, and those that a faulty row may mean.
     pub to_protect: Spool<ObjectKey>,
     pub rows: u64,
-    /// The rows that name an image, and those of them whose object was found.
-    pub named: u64,
+    /// The rows whose object was found.
     pub found: u64,
 }
 
@@ -134,7 +133,6 @@ impl Matcher {
             let hits = std::iter::from_fn(|| hits.next_if(|hit| hit.row == number).transpose())
                 .collect::<Result<Vec<_>, _>>()?;
             table.rows += 1;
-            table.named += u64::from(value.is_some());
             let (owner, slot) = match target {
                 Ok(target) => target,
                 Err(fault) => {

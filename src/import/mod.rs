@@ -14,6 +14,7 @@ mod reference;
 mod table;
 
 use std::io::Read;
+use std::time::Instant;
 
 use blobtend_reconciler::Control;
 use blobtend_storage::{Sorted, Spool};
@@ -40,6 +41,8 @@ pub struct Imported {
     pub rows: u64,
     /// Slots that now point at the row's key.
     pub imported: u64,
+    /// Those of them that had another image, which is now inside its retention window.
+    pub replaced: u64,
     /// Slots that an earlier import set, and for which the table now has no image.
     pub cleared: u64,
     /// Rows that say what the slot already says, or repeat another row.
@@ -92,13 +95,14 @@ impl Blobtend {
             Self::scratch(settings.clone()).await?
         };
         let work = async {
-            let began = blobtend.database().now().await?;
+            let started = Instant::now();
             let table = matching::match_table(blobtend.store().await?, table, &options, control).await?;
             let is_for_real = !options.dry_run && (exists || table.found > 0);
             if is_for_real && !exists {
                 blobtend.close().await;
                 blobtend = Self::open(settings).await?;
             }
+            let began = blobtend.database().now().await? - started.elapsed();
             commit::commit(&blobtend, table, is_for_real.then_some(began), control).await
         };
         let imported = control.supervise(work).await;

@@ -6,6 +6,9 @@ use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
+/// Deeper keys can be named exactly, but are not looked for inside a longer path.
+const MAX_DEPTH: usize = 32;
+
 /// How plain a reading is. The plainest one that exists wins, and a tie is ambiguous.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Reading {
@@ -66,7 +69,7 @@ impl References<'_> {
     fn add_path(&self, path: &str, reading: Reading, names: &mut Vec<(String, Reading)>) {
         self.add(path, reading, names);
         let (prefix, bucket) = (self.place.prefix.as_str(), self.place.store.bucket());
-        for (slash, _) in path.match_indices('/') {
+        for (slash, _) in path.rmatch_indices('/').take(MAX_DEPTH) {
             let (before, rest) = (&path[..slash], &path[slash + 1..]);
             let folder = before.strip_suffix("/o").unwrap_or(before).rsplit('/').next();
             let is_anchored =

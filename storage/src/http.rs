@@ -3,7 +3,7 @@
 //! object_store's own retries never read that header, so they are turned off. Every request that
 //! blobtend makes is safe to repeat, because no key is ever written with two contents.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use blobtend_domain::Time;
 use chrono::{DateTime, Utc};
 use http::StatusCode;
-use http::header::{DATE, HeaderMap, HeaderName, RETRY_AFTER};
+use http::header::{DATE, HeaderMap, HeaderName, RETRY_AFTER, SERVER};
 use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
     ReqwestConnector,
@@ -42,6 +42,7 @@ pub(crate) struct Connector {
 pub(crate) struct Seen {
     pub clock: StoreClock,
     pub throttles: Throttles,
+    pub is_minio: Arc<AtomicBool>,
 }
 
 /// How often the store has asked us to slow down, whether or not a retry then worked.
@@ -113,6 +114,13 @@ impl HttpService for Patient {
                 Ok(response) => {
                     self.seen.clock.observe(response.headers());
                     self.seen.throttles.observe(response.status());
+                    if response
+                        .headers()
+                        .get(SERVER)
+                        .is_some_and(|name| name.as_bytes().starts_with(b"MinIO"))
+                    {
+                        self.seen.is_minio.store(true, Ordering::Relaxed);
+                    }
                     if !is_transient(response.status()) {
                         return answer;
                     }

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use object_store::{Attribute, ObjectMeta, ObjectStore, ObjectStoreExt, PutOptions, path::Path};
 
-use crate::backend::{Backend, Pages, plain_etag};
+use crate::backend::{Backend, Pages, believable, plain_etag};
 use crate::error::Result;
 use crate::{Error, Place, Removal, StoreLocation, StoreOptions, azure, custom, directory, gcs, s3};
 
@@ -25,6 +25,7 @@ pub struct Store {
 pub struct Sighting {
     pub size: u64,
     pub etag: Option<String>,
+    pub modified: Option<Time>,
     /// Present if the bytes were read.
     pub sha256: Option<Digest>,
 }
@@ -188,7 +189,12 @@ pub(crate) fn path(key: &ObjectKey) -> Result<Path> {
 }
 
 fn sighting(meta: &ObjectMeta, sha256: Option<Digest>) -> Sighting {
-    Sighting { size: meta.size, etag: meta.e_tag.as_deref().and_then(plain_etag), sha256 }
+    Sighting {
+        size: meta.size,
+        etag: meta.e_tag.as_deref().and_then(plain_etag),
+        modified: believable(meta.last_modified),
+        sha256,
+    }
 }
 
 impl fmt::Debug for Store {

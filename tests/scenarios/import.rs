@@ -10,6 +10,7 @@ everywhere!(
     awkward_keys_are_really_gone_once_replaced,
     urls_map_to_their_keys_and_no_image_that_a_row_may_mean_becomes_an_orphan,
     a_shared_file_survives_a_replacement_and_an_erase,
+    a_replaced_name_that_the_application_writes_again_is_kept_until_it_is_imported,
     rows_whose_files_are_gone_are_all_listed_and_the_others_go_in,
     a_later_import_moves_its_own_pointers_and_never_a_commands,
 );
@@ -151,7 +152,7 @@ fn a_later_import_moves_its_own_pointers_and_never_a_commands(world: &World) {
     world.run("erase 5 --yes").exits(0);
 
     let rows = ["1,avatars/1b", "2,", "3,avatars/3a", "4,avatars/4b", "5,avatars/5a"];
-    let counts = json!({ "imported": 1, "cleared": 1, "outdated": 1, "refused": 2 });
+    let counts = json!({ "imported": 1, "replaced": 1, "cleared": 1, "outdated": 1, "refused": 2 });
     world.import(&rows).exits(3).with(counts).says("a command has set this slot");
     world.run("show 4").exits(0).with(json!({ "key": null }));
 
@@ -159,6 +160,23 @@ fn a_later_import_moves_its_own_pointers_and_never_a_commands(world: &World) {
     world.store.holds_only(["avatars/1b", &uploaded, "avatars/4b", "avatars/5a"]);
     // The file of the outdated row is gone now, which is no news either.
     world.import(&rows).exits(3).with(json!({ "unchanged": 1, "outdated": 1, "refused": 2 }));
+}
+
+fn a_replaced_name_that_the_application_writes_again_is_kept_until_it_is_imported(world: &World) {
+    world.plant(&["avatars/1.png", "avatars/1.jpg", "avatars/2.png", "avatars/2.jpg"]);
+    world.import(&["1,avatars/1.png", "2,avatars/2.png"]).exits(0);
+    world.import(&["1,avatars/1.jpg", "2,avatars/2.jpg"]).exits(0);
+    world.run("claim --yes").exits(0);
+    world.store.put("avatars/1.png", "a newer image");
+
+    world.run(format!("sweep {NO_WINDOW}")).exits(0).with(json!({ "removed": 1 }));
+    world
+        .run(format!("reconcile {NO_WINDOW} --allow-unknown 9"))
+        .exits(3)
+        .with(json!({ "held": 1, "removed": 0 }));
+    world.store.holds_only(["avatars/1.png", "avatars/1.jpg", "avatars/2.jpg"]);
+    world.import(&["1,avatars/1.png"]).exits(0);
+    world.serves("1", "avatars/1.png");
 }
 
 fn an_import_only_lists_the_store(world: &World) {
@@ -260,4 +278,41 @@ fn a_dry_run_suggests_patterns_and_a_claim_with_them_cleans_those_keys() {
     assert_eq!(world.deleted(reserved.as_str()), ["avatars/tmp-7.png"]);
     world.run(format!("upload '{reserved}' {}", world.image())).fails(2, "keeps for itself");
     world.run("claim --yes --no-key-patterns").exits(0).with(json!({ "key_patterns": [] }));
+}
+
+#[test]
+fn a_table_that_matches_nothing_clears_nothing() {
+    let world = World::local();
+    world.plant(&["avatars/1.jpg"]);
+    world.import(&["1,avatars/1.jpg"]).exits(0);
+    world.import(&["1,"]).exits(3).with(json!({ "cleared": 0, "refused": 1 })).says("no row matches");
+    world.serves("1", "avatars/1.jpg");
+}
+
+#[test]
+fn an_erase_outlasts_a_slot_that_an_import_had_cleared() {
+    let world = World::local();
+    world.plant(&["avatars/1a", "avatars/1b", "avatars/2"]);
+    world.import(&["1,avatars/1a"]).exits(0);
+    world.import(&["1,", "2,avatars/2"]).exits(0);
+    world.run("claim --yes").exits(0);
+    world.run("erase 1 --yes").exits(0);
+    world.import(&["1,avatars/1b"]).exits(3);
+    world.run("show 1").exits(0).with(json!({ "key": null }));
+}
+
+#[test]
+fn a_few_corrected_rows_do_not_vouch_for_what_was_uploaded_since() {
+    let world = World::local();
+    world.plant(&["avatars/1", "avatars/2", "avatars/3"]);
+    let rows = ["1,avatars/1", "2,avatars/2", "3,avatars/3"];
+    world.days_ago(400, || {
+        world.import(&rows).exits(0);
+        world.run("claim --yes").exits(0);
+    });
+    world.plant_unknown("4");
+    world.import(&rows[..1]).exits(0);
+    world.run("reconcile --allow-unknown 1").exits(3).with(json!({ "held": 1 }));
+    world.import(&rows).exits(0);
+    world.run("reconcile --allow-unknown 1").exits(0).with(json!({ "removed": 1 }));
 }

@@ -119,8 +119,31 @@ fn a_json_row_without_the_key_column_is_refused_and_not_taken_for_no_image() {
 }
 
 #[test]
+fn a_key_inside_a_json_value_is_protected() {
+    let rows = [r#"{"owner":1,"key":{"url":"avatars/1.jpg"}}"#, r#"{"owner":2,"key":["avatars/é.jpg"]}"#];
+    import(rows.join("\n"), "").1.exits(3).with(json!({ "refused": 2, "protected": 2 }));
+}
+
+#[test]
+fn an_inline_image_and_swapped_columns_are_refused_without_repeating_them() {
+    let inline = format!("data:image/png;base64,{}", "AAAA/".repeat(200_000));
+    let (_, reply) = import(format!("owner,key\n1,{inline}\nhttps://h/a.jpg?sig=hush,2\n"), "");
+    reply.exits(3).with(json!({ "refused": 2 }));
+    assert!(reply.stdout.len() < 2_000 && !reply.stdout.contains("hush"), "{reply}");
+}
+
+#[test]
 fn a_file_that_cannot_be_trusted_is_refused_whole() {
-    let tables: [(&[u8], &str); 7] = [
+    let tables: [(&[u8], &str); 10] = [
+        (b"owner|key|name\n1|a|\"Bob\n2|b|Cy\n3|c|5ft 3\"\n", "line 2 of the table opens a quote"),
+        (
+            b"| owner | key   |\n| 1     | avata |\n|       | rs/1  |\n",
+            "line 3 of the table has a key and no owner",
+        ),
+        (
+            b"owner,key\n1,avatars/1.jpg\nkey,owner\navatars/2.jpg,2\n",
+            "line 3 of the table is a second header",
+        ),
         (b"\n", "has no rows"),
         (b"owner,key\n", "has no rows"),
         (b"1,avatars/1.jpg\n", "--owner-column"),

@@ -31,8 +31,18 @@ pub(super) fn is_decoration(line: &str) -> bool {
 
 /// Letter case, spaces and dashes do not count.
 pub(super) fn is_named(cell: &str, name: &str) -> bool {
-    let plain = |text: &str| text.trim().to_lowercase().replace([' ', '-', '\u{a0}'], "_");
-    cell == name || plain(cell) == plain(name)
+    fn plain(text: &str) -> impl Iterator<Item = char> {
+        text.trim()
+            .chars()
+            .flat_map(char::to_lowercase)
+            .map(|c| if matches!(c, ' ' | '-' | '\u{a0}') { '_' } else { c })
+    }
+    plain(cell).eq(plain(name))
+}
+
+/// Enough for any key as a URL's path. What goes past it is a query, or no reference at all.
+fn reference(cell: &str) -> Option<String> {
+    unless_null(cell).map(|cell| cell[..cell.floor_char_boundary(4_096)].to_owned())
 }
 
 fn unless_null(cell: &str) -> Option<&str> {
@@ -44,11 +54,7 @@ fn unless_null(cell: &str) -> Option<&str> {
 impl Row {
     pub(super) fn new(line: u64, owner: &str, slot: &str, value: &str) -> Self {
         let fault = |reason| Fault { owner: owner.to_owned(), reason, fragments: Vec::new() };
-        Self {
-            line,
-            target: target(owner, slot).map_err(fault),
-            value: unless_null(value).map(str::to_owned),
-        }
+        Self { line, target: target(owner, slot).map_err(fault), value: reference(value) }
     }
 
     /// For cells that do not say whether they are text or numbers.
@@ -63,7 +69,7 @@ impl Row {
     }
 
     pub(super) fn malformed<'a>(line: u64, reason: String, fragments: impl Iterator<Item = &'a str>) -> Self {
-        let fragments = fragments.filter_map(unless_null).map(str::to_owned).collect();
+        let fragments = fragments.filter_map(reference).take(64).collect();
         Self { line, target: Err(Fault { owner: String::new(), reason, fragments }), value: None }
     }
 }

@@ -76,11 +76,32 @@ impl Layout {
         [self.owner, self.key].into_iter().all(|place| cells.get(place) == self.first.get(place))
     }
 
-    fn row(&self, line: u64, cells: &StringRecord) -> Result<Row, TableError> {
-        let (owner, key) = (cells.get(self.owner), cells.get(self.key));
-        if [owner, key].into_iter().flatten().any(|cell| cell.trim().contains(['\n', '\r'])) {
-            return Err(TableError::OpenQuote(line));
+    /// Refuses what would hide other rows' keys, and so leave their images unprotected.
+    fn check_shape(&self, line: u64, cells: &StringRecord) -> Result<(), TableError> {
+        let [owner, key] = [self.owner, self.key].map(|place| cells.get(place).unwrap_or_default().trim());
+        let has_lines = |cell: &str| cell.contains(['\n', '\r']);
+        // Shells do not quote between tabs or bars, so two stray quotes would join the rows between.
+        let has_rows = |cell: &str| {
+            matches!(self.separator, b'\t' | b'|')
+                && has_lines(cell)
+                && cell.contains(char::from(self.separator))
+        };
+        let has_name =
+            |place| self.first.get(place).is_some_and(|name| cells.iter().any(|cell| is_named(cell, name)));
+        if has_lines(owner) || has_lines(key) || cells.iter().any(has_rows) {
+            Err(TableError::OpenQuote(line))
+        } else if self.separator == NO_SEPARATOR && owner.is_empty() && !key.is_empty() {
+            Err(TableError::Wrapped(line))
+        } else if self.has_header && has_name(self.owner) && has_name(self.key) {
+            Err(TableError::SecondHeader(line))
+        } else {
+            Ok(())
         }
+    }
+
+    fn row(&self, line: u64, cells: &StringRecord) -> Result<Row, TableError> {
+        self.check_shape(line, cells)?;
+        let (owner, key) = (cells.get(self.owner), cells.get(self.key));
         let slot = self.slot.map_or(Some(""), |place| cells.get(place));
         let has_extras = cells.iter().skip(self.first.len()).any(|cell| !cell.trim().is_empty());
         Ok(match (owner, slot, key) {

@@ -76,7 +76,13 @@ fn row(line: u64, object: &Object<'_>, columns: &Columns) -> Row {
         Ok(new(line, &required(&columns.owner)?, &slot, &required(&columns.key)?))
     };
     read().unwrap_or_else(|reason| {
-        let fragments: Vec<_> = object.values().filter_map(|value| text(value)).collect();
+        let nested = object.values().flat_map(|value| value.get().split('"')).map(str::to_owned);
+        let fragments: Vec<_> = raw(&columns.key)
+            .and_then(text)
+            .into_iter()
+            .chain(nested)
+            .filter(|text| text.contains(['/', '.']))
+            .collect();
         Row::malformed(line, reason, fragments.iter().map(String::as_str))
     })
 }

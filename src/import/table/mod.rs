@@ -46,6 +46,10 @@ pub enum TableError {
         "line {0} of the table opens a quote that is not closed, so the rows after it cannot be told apart"
     )]
     OpenQuote(u64),
+    #[error("line {0} of the table has a key and no owner, as if a long cell were wrapped; export it as CSV")]
+    Wrapped(u64),
+    #[error("line {0} of the table is a second header, with its columns in another order")]
+    SecondHeader(u64),
 }
 
 /// One row, checked as far as it can be on its own.

@@ -8,7 +8,7 @@ mod uploads;
 mod versions;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use blobtend_domain::{ObjectKey, Time};
@@ -55,6 +55,11 @@ pub(crate) fn open(bucket: &str, options: &StoreOptions) -> Result<Opened> {
 }
 
 impl S3 {
+    /// Known once it has answered.
+    pub fn is_minio(&self) -> bool {
+        self.client.seen.is_minio.load(Ordering::Relaxed)
+    }
+
     /// Lists and removes objects, and knows nothing of versions or multipart uploads.
     pub fn basic(client: Client, has_bulk_delete: bool) -> Self {
         Self { client: Arc::new(client), has_bulk_delete: has_bulk_delete.into(), has_extras: false }

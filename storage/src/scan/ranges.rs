@@ -14,6 +14,7 @@ use tokio::task::JoinSet;
 use super::{Landmarks, Span, Spans, bounds, guess};
 use crate::backend::Pages;
 use crate::error::Result;
+use crate::s3::S3;
 use crate::{Error, Listed, Store};
 
 /// Bounds memory: each range holds one page.
@@ -22,6 +23,10 @@ const MAX_WIDTH: usize = 80;
 const GROWTH: f64 = 6.0;
 /// A cut wastes up to a page, so no piece is made shorter than this many landmarks.
 const MIN_PIECE: usize = 3;
+
+/// MinIO walks its disks anew for each range, and walks on after the range has ended, which slows
+/// this scan and the next. Ranges pay there only if it is at least this far away.
+const DISTANT: Duration = Duration::from_millis(15);
 
 struct Range {
     pages: Pages,
@@ -52,6 +57,7 @@ struct Scan {
     lone_latency: Option<Duration>,
     /// A running average of how many requests the store really serves at once.
     gain: f64,
+    max_width: usize,
 }
 
 pub(super) fn scan(
@@ -70,6 +76,7 @@ pub(super) fn scan(
         fetches: JoinSet::new(),
         lone_latency: None,
         gain: 1.0,
+        max_width: MAX_WIDTH,
     };
     scan.fetch(vec![everything]);
     let step = |mut scan: Scan| async { Ok(scan.next_span().await?.map(|span| (span, scan))) };
@@ -91,12 +98,27 @@ impl Scan {
         self.landmarks_left = self.landmarks_left.saturating_sub(passed);
         if goes_on {
             range.unexplained = if passed > 0 { 0 } else { range.unexplained + span.listed.len() as u64 };
+            if self.lone_latency.is_none() && self.is_nearby_minio().await {
+                self.max_width = 1;
+            }
             self.observe(latency, company);
             let cuts = self.cuts(&range, &span.listed);
             let pieces = range.cut_at(cuts, |after| self.store.list_after(&self.folder, Some(after)));
             self.fetch(pieces);
         }
         Ok(Some(span))
+    }
+
+    async fn is_nearby_minio(&mut self) -> bool {
+        let is_minio = self.store.backend.as_s3().is_some_and(S3::is_minio);
+        let Some(probe) = self.store.probe().ok().filter(|_| is_minio) else { return false };
+        for _ in 0..2 {
+            // Any answer times the round trip, a refusal too.
+            if tokio::time::timeout(DISTANT, self.store.head(probe.key())).await.is_ok() {
+                return true;
+            }
+        }
+        false
     }
 
     fn fetch(&mut self, ranges: Vec<Range>) {
@@ -117,7 +139,7 @@ impl Scan {
 
     /// Where to cut what is left of a range, whose last page is given.
     fn cuts(&self, range: &Range, page: &[Listed]) -> Vec<String> {
-        let width = ((self.gain * GROWTH) as usize).clamp(1, MAX_WIDTH);
+        let width = ((self.gain * GROWTH) as usize).clamp(1, self.max_width);
         let room = width.saturating_sub(self.fetches.len() + 1);
         let ahead = self.landmarks_in(&range.after, &range.up_to);
         if room == 0 {
