@@ -18,6 +18,8 @@ pub struct Stakes {
     pub unknown_marks: usize,
     /// Seals that this log does not extend, which would be dropped.
     pub unknown_seals: usize,
+    /// Deleted keys, such as an erase leaves, whose bytes the next run would remove.
+    pub queued: u64,
     /// The application's own key shapes that would count as blobtend's.
     pub key_patterns: KeyPatterns,
     pub foreign_shapes: Vec<ForeignShape>,
@@ -35,7 +37,9 @@ impl Reconciler {
             let (alien, place) = (self.inspect().await?.alien, self.store.place().clone());
             let moved_from =
                 self.database.setting().await?.map(|Home(home)| home).filter(|home| *home != place);
+            let queue = self.database.queue_counts(None).await?;
             Result::Ok(Stakes {
+                queued: queue.waiting + queue.retrying,
                 place,
                 moved_from,
                 unknown_marks: alien.marks.len(),

@@ -275,6 +275,12 @@ impl View for Stakes {
         if self.unknown_seals > 0 {
             warnings.push("A log that is ahead of this one, or another log, has cleaned here. Its newer images will become orphans.".into());
         }
+        if self.queued > 0 {
+            warnings.push(format!(
+                "The next run will remove {} deleted keys that are queued; see `blobtend queue list`.",
+                self.queued
+            ));
+        }
         write_needs(&warnings, out)
     }
 }

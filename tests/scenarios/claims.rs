@@ -63,3 +63,12 @@ fn a_store_that_has_moved_is_refused_until_a_claim_records_it() {
     assert!(world.path("moved").join(current).exists() && !world.path("moved").join(old).exists());
     world.run("reconcile").fails(2, "keeps its images in");
 }
+
+#[test]
+fn a_claim_warns_of_the_removals_that_it_would_release() {
+    let world = World::local();
+    world.upload("42");
+    let clone = world.with_database(world.database.copy());
+    clone.run("erase 42 --yes").exits(5);
+    clone.run("claim").exits(2).says("will remove 1 deleted keys that are queued");
+}

@@ -103,7 +103,12 @@ impl Scan {
             }
             self.observe(latency, company);
             let cuts = self.cuts(&range, &span.listed);
-            let pieces = range.cut_at(cuts, |after| self.store.list_after(&self.folder, Some(after)));
+            let mut pieces = range.cut_at(cuts, |after| self.store.list_after(&self.folder, Some(after)));
+            for piece in
+                pieces.iter_mut().filter(|piece| self.landmarks.keys.binary_search(&piece.after).is_ok())
+            {
+                piece.unexplained = 0;
+            }
             self.fetch(pieces);
         }
         Ok(Some(span))

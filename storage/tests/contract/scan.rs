@@ -1,7 +1,7 @@
 //! A scan's spans cover the prefix exactly once.
 
 use blobtend_storage::{Error, Landmarks, Span, Spans};
-use blobtend_testkit::{Order, Planted, Quirks, S3};
+use blobtend_testkit::{Op, Order, Planted, Quirks, S3};
 use futures::TryStreamExt;
 use proptest::collection::{btree_set, vec};
 use proptest::prelude::*;
@@ -74,4 +74,17 @@ async fn a_store_without_order_or_offsets_is_noticed_and_scanned_whole() {
         assert_eq!(ranged.err(), Some(Error::Disordered));
         assert_covers(&s3, s3.open().scan_whole(|_| ()).await.unwrap()).await;
     }
+}
+
+#[tokio::test]
+async fn a_few_unexpected_keys_do_not_shatter_the_ranges() {
+    let names: Vec<_> = (0..40_000).map(|n| format!("avatars/{n:05}")).collect();
+    // A distant store, so that there is room for many ranges.
+    let latency = [(Op::List, std::time::Duration::from_millis(200))].into();
+    let s3 = bucket(names.clone(), Quirks { latency, ..Quirks::default() });
+    let landmarks = Landmarks { keys: names.into_iter().skip(1_039).step_by(1_040).collect(), spacing: 990 };
+
+    assert_covers(&s3, s3.open().scan_ranges(async { landmarks })).await;
+    // Each cut wastes at most a page, and a piece is at least three landmarks long.
+    assert!(s3.count(Op::List) <= 40 + 40 / 3 + 1, "{} requests", s3.count(Op::List));
 }
