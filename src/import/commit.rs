@@ -73,8 +73,9 @@ pub(super) async fn commit(
     }
 
     control.begin(Phase::Importing);
-    let mut entries = entries.into_sorted()?;
-    let batches = std::iter::from_fn(|| entries.peek().is_some().then(|| next_batch(&mut entries)));
+    let (mut entries, mut last) = (entries.into_sorted()?, None);
+    let batches =
+        std::iter::from_fn(|| entries.peek().is_some().then(|| next_batch(&mut entries, &mut last)));
     let start = |batch: Result<_>| async {
         control.check()?;
         Ok::<_, crate::Error>(spawn(importer.clone().import(batch?)).await?)
@@ -97,14 +98,27 @@ pub(super) async fn commit(
     imported.conclude(protected.into_sorted()?, matched_nothing.then(|| blobtend.place().to_string()))
 }
 
-fn next_batch(entries: &mut Sorted<Entry>) -> Result<Vec<Entry>> {
+/// `last` is the last row of the batch before.
+fn next_batch(entries: &mut Sorted<Entry>, last: &mut Option<Entry>) -> Result<Vec<Entry>> {
     let mut batch = entries.next_groups(BATCH, ONE_OWNERS_BATCH, |last, next| last.owner == next.owner)?;
-    // Rows for one slot must be seen together.
-    while let Some(entry) =
-        entries.next_if(|next| batch.last().is_some_and(|last| is_same_slot(last, next)))?
+    // Rows for one slot are judged together, unless a wrong owner column has made them endless.
+    while batch.len() < 2 * ONE_OWNERS_BATCH
+        && let Some(entry) =
+            entries.next_if(|next| batch.last().is_some_and(|last| is_same_slot(last, next)))?
     {
         batch.push(entry);
     }
+    for entry in
+        batch.iter_mut().take_while(|entry| last.as_ref().is_some_and(|last| is_same_slot(last, entry)))
+    {
+        let (value, keys) = entry.image.describe();
+        entry.image = Image::Unusable {
+            value,
+            keys,
+            reason: "thousands of rows name this slot; check the owner column".into(),
+        };
+    }
+    *last = batch.last().cloned();
     Ok(batch)
 }
 
@@ -210,11 +224,7 @@ impl Entry {
     }
 
     fn refused(&self, reason: &str) -> Fate {
-        let (value, keys) = match self.image.clone() {
-            Image::None => (String::new(), Vec::new()),
-            Image::Found(object) => (object.key.to_string(), vec![object.key]),
-            Image::Unusable { value, keys, .. } => (value, keys),
-        };
+        let (value, keys) = self.image.describe();
         Fate::Refused(
             RefusedRow {
                 line: self.line,

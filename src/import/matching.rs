@@ -59,6 +59,17 @@ pub(super) struct Object {
     pub etag: Option<String>,
 }
 
+impl Image {
+    /// The value for a report, and the keys that it may mean.
+    pub fn describe(&self) -> (String, Vec<ObjectKey>) {
+        match self.clone() {
+            Self::None => (String::new(), Vec::new()),
+            Self::Found(object) => (object.key.to_string(), vec![object.key]),
+            Self::Unusable { value, keys, .. } => (value, keys),
+        }
+    }
+}
+
 /// A key that row number `row` may mean.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct Wish {

@@ -133,6 +133,12 @@ fn an_inline_image_and_swapped_columns_are_refused_without_repeating_them() {
 }
 
 #[test]
+fn the_last_of_endless_rows_for_one_slot_is_refused_like_the_others() {
+    let table = format!("owner,key\n1,avatars/é.jpg\n{}1,avatars/1.jpg\n", "1,\n".repeat(49_999));
+    import(table, "").1.exits(3).with(json!({ "imported": 0, "refused": 50_001, "protected": 2 }));
+}
+
+#[test]
 fn a_file_that_cannot_be_trusted_is_refused_whole() {
     let tables: [(&[u8], &str); 10] = [
         (b"owner|key|name\n1|a|\"Bob\n2|b|Cy\n3|c|5ft 3\"\n", "line 2 of the table opens a quote"),
