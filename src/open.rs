@@ -53,7 +53,7 @@ impl Blobtend {
     }
 }
 
-pub(crate) async fn find(settings: &Settings) -> Result<Option<(Database, Place)>> {
+async fn find(settings: &Settings) -> Result<Option<(Database, Place)>> {
     settings.retention.map_or(Ok(()), |retention| settings.check_retention(retention))?;
     let Some(database) = Database::open_existing(&settings.database).await? else { return Ok(None) };
     Ok(database.setting().await?.map(|Home(home)| (database, home)))

@@ -41,12 +41,7 @@ impl Database {
 
     /// Like [`open`](Self::open), but creates nothing where blobtend has never been used.
     pub async fn open_existing(location: &DatabaseLocation) -> Result<Option<Self>> {
-        if let DatabaseLocation::Sqlite(path) = location
-            && !path.try_exists().map_err(|why| cannot_open(location, why.into()))?
-        {
-            return Ok(None);
-        }
-        let database = Self::connect(location).await?;
+        let Some(database) = Self::connect_existing(location).await? else { return Ok(None) };
         let version = database.schema_version().await?;
         if version == 0 {
             database.close().await;
@@ -58,7 +53,17 @@ impl Database {
         Ok(Some(database))
     }
 
-    pub(crate) async fn connect(location: &DatabaseLocation) -> Result<Self> {
+    /// `None` for a SQLite file that does not exist, which connecting would create.
+    pub(crate) async fn connect_existing(location: &DatabaseLocation) -> Result<Option<Self>> {
+        if let DatabaseLocation::Sqlite(path) = location
+            && !path.try_exists().map_err(|why| cannot_open(location, why.into()))?
+        {
+            return Ok(None);
+        }
+        Self::connect(location).await.map(Some)
+    }
+
+    async fn connect(location: &DatabaseLocation) -> Result<Self> {
         let pool = match location {
             DatabaseLocation::Postgres(options) => connect::postgres(options).await.map(Pool::Postgres),
             DatabaseLocation::Sqlite(path) => connect::sqlite(path).await.map(Pool::Sqlite),
@@ -107,7 +112,7 @@ impl Database {
     }
 }
 
-pub(crate) fn cannot_open(location: &DatabaseLocation, error: sqlx::Error) -> Error {
+fn cannot_open(location: &DatabaseLocation, error: sqlx::Error) -> Error {
     if has_code(&error, SQLITE_NOT_A_DATABASE) {
         return Error::NotOurs(location.to_string());
     }

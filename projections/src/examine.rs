@@ -2,7 +2,6 @@
 
 use blobtend_domain::Time;
 
-use crate::database::cannot_open;
 use crate::error::Result;
 use crate::{Database, DatabaseLocation};
 
@@ -32,12 +31,7 @@ pub struct Durability {
 impl Examination {
     /// `None` for a SQLite file that does not exist.
     pub async fn begin(location: &DatabaseLocation) -> Result<Option<Self>> {
-        if let DatabaseLocation::Sqlite(path) = location
-            && !path.try_exists().map_err(|why| cannot_open(location, why.into()))?
-        {
-            return Ok(None);
-        }
-        Ok(Some(Self(Database::connect(location).await?)))
+        Ok(Database::connect_existing(location).await?.map(Self))
     }
 
     /// An error if the schema or an event is newer than this build, or the file is another program's.

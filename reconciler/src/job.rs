@@ -145,10 +145,9 @@ impl Reconciler {
 }
 
 impl Job<'_> {
-    /// The time by which ages are judged: the earlier of the database's clock and the store's, so
-    /// that neither can make anything go early by running ahead.
+    /// The time by which this run judges ages.
     pub fn now(&self) -> Time {
-        self.store.now().map_or(self.run.started_at, |now| now.min(self.run.started_at))
+        self.store.earlier_clock(self.run.started_at)
     }
 
     pub async fn finish(mut self, result: Result<()>) -> Result<Run, Stopped> {

@@ -119,10 +119,9 @@ impl Census<'_> {
         let fitting: Vec<_> = fitting.collect();
         let owned: Vec<_> = fitting.iter().map(|(owner, key, _)| (owner, key)).collect();
         let loaded = self.reconciler.database.load_owners(&owned).await?;
-        let store_now = self.reconciler.store.now();
         let judged = fitting.into_iter().zip(loaded).map(|((owner, key, listed), mut loaded)| {
             let facts = &mut loaded.facts;
-            facts.now = store_now.map_or(facts.now, |now| now.min(facts.now));
+            facts.now = self.reconciler.store.earlier_clock(facts.now);
             // Without a date, it may have been written just now.
             let modified = listed.modified.unwrap_or(blobtend_domain::Time::MAX_UTC);
             let state = loaded.avatar.retirement(&key, modified, self.reconciler.retention, facts);

@@ -22,8 +22,7 @@ use serde::{Deserialize, Serialize};
 
 pub use table::{Columns, TableError};
 
-use crate::open::find;
-use crate::{Blobtend, Result, Settings};
+use crate::{Blobtend, Error, Result, Settings};
 
 #[derive(Debug, Clone, Default)]
 pub struct ImportOptions {
@@ -88,11 +87,9 @@ impl Blobtend {
         options: ImportOptions,
         control: &Control,
     ) -> Result<Imported> {
-        let exists = find(&settings).await?.is_some();
-        let mut blobtend = if exists {
-            Self::open_existing(settings.clone()).await?
-        } else {
-            Self::scratch(settings.clone()).await?
+        let (mut blobtend, exists) = match Self::open_existing(settings.clone()).await {
+            Err(Error::NoDatabase(_)) => (Self::scratch(settings.clone()).await?, false),
+            opened => (opened?, true),
         };
         let work = async {
             let started = Instant::now();

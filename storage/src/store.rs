@@ -68,6 +68,12 @@ impl Store {
         self.backend.now()
     }
 
+    /// The time by which ages are judged: the earlier of the database's clock and the store's, so
+    /// that neither can make anything go early by running ahead.
+    pub fn earlier_clock(&self, database_now: Time) -> Time {
+        self.now().map_or(database_now, |now| now.min(database_now))
+    }
+
     /// How often the store has asked this handle or its clones to slow down.
     pub fn times_throttled(&self) -> u64 {
         self.backend.times_throttled()
