@@ -7,7 +7,6 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use blobtend_domain::{Command, Expected, ObjectKey, OwnerId, Retention, Term, Time, UploadId};
-use blobtend_images::{ImageError, MAX_BYTES};
 use blobtend_projections::{Outcome, Pointer, Request, StartedUpload};
 use blobtend_storage::{Access, SignedUrl};
 use bytes::Bytes;
@@ -15,6 +14,7 @@ use chrono::{TimeDelta, Utc};
 
 use crate::download::NO_IMAGE_TYPE;
 use crate::links::Grant;
+use crate::upload::check_size;
 use crate::{Blobtend, Error, Result, SlotHandle, Upload};
 
 /// Where a client can PUT an image, with no other credential.
@@ -151,10 +151,6 @@ impl Staged {
         }
         download.bytes().await
     }
-}
-
-fn check_size(size: u64) -> Result<(), ImageError> {
-    if size > MAX_BYTES as u64 { Err(ImageError::TooManyBytes { limit: MAX_BYTES }) } else { Ok(()) }
 }
 
 impl fmt::Debug for DirectUpload {

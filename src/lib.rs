@@ -43,6 +43,7 @@ mod schedule;
 mod service;
 mod sessions;
 mod settings;
+mod signature;
 mod slot;
 mod status;
 mod steps;

@@ -24,16 +24,8 @@ impl Blobtend {
 
     async fn check_seals(&self) -> Result<()> {
         let (store, database) = (self.store().await?, self.database());
-        let mut vanished = None;
-        let seal = loop {
-            let Some(newest) = store.bookkeeping().await?.seals.pop_last() else { return Ok(()) };
-            match store.read_seal(newest).await? {
-                Some(seal) => break seal,
-                // Runs have sealed since the listing, so the next one shows a newer seal.
-                None if vanished.replace(newest) < Some(newest) => {}
-                None => return Err(blobtend_storage::Error::DamagedSeal(newest.position.to_string()).into()),
-            }
-        };
+        let list = || async { Ok::<_, Error>(((), store.bookkeeping().await?.seals.pop_last())) };
+        let ((), Some(seal)) = store.read_newest_seal(list).await? else { return Ok(()) };
         let (head, position) = (database.head().await?, seal.name.position);
         let is_sealed = position <= head.position
             && database.extend_chain(head.genesis(), 0, position).await? == seal.chain;

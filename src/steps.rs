@@ -7,12 +7,11 @@ use blobtend_domain::{
     Check, Command, Digest, Expected, Invalid, LegacyTemplate, ObjectKey, Refusal, Retention, Shape,
     Standing, Verification,
 };
-use blobtend_images::{ImageError, MAX_BYTES};
 use blobtend_projections::Pointer;
 use blobtend_storage::Sighting;
 use futures::TryStreamExt;
 
-use crate::upload::content_of;
+use crate::upload::{check_size, content_of};
 use crate::{Error, Result, SlotHandle};
 
 impl SlotHandle {
@@ -97,9 +96,7 @@ impl SlotHandle {
     }
 
     async fn read_and_check(&self, key: &ObjectKey, size: u64) -> Result<Verification> {
-        if size > MAX_BYTES as u64 {
-            return Err(ImageError::TooManyBytes { limit: MAX_BYTES }.into());
-        }
+        check_size(size)?;
         // Taken before the read, so that it also bounds how many objects are in memory.
         let (store, turn) = (self.blobtend.store().await?, self.blobtend.image_turn().await);
         let (seen, mut chunks) = store.stream(key).await?.ok_or_else(|| Error::Missing(key.clone()))?;

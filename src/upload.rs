@@ -4,7 +4,7 @@
 //! through. What is left over is an orphan, and the reconciler's to find.
 
 use blobtend_domain::{Check, Command, Content, Digest, Expected, ObjectKey, Refusal, Verification};
-use blobtend_images::{Image, ImageError};
+use blobtend_images::{Image, ImageError, MAX_BYTES};
 use blobtend_projections::{Answer, Pointer};
 use bytes::Bytes;
 use tokio::sync::OwnedSemaphorePermit;
@@ -120,6 +120,11 @@ impl StoredUpload {
             result => result,
         }
     }
+}
+
+/// Refuses an object by its size, before it is read.
+pub(crate) fn check_size(size: u64) -> Result<(), ImageError> {
+    if size > MAX_BYTES as u64 { Err(ImageError::TooManyBytes { limit: MAX_BYTES }) } else { Ok(()) }
 }
 
 pub(crate) fn content_of(image: &Image, sha256: Digest) -> Content {

@@ -2,8 +2,7 @@ use std::{fmt, str::FromStr};
 
 use sha2::{Digest as _, Sha256};
 
-use crate::Invalid;
-use crate::text::serde_as_text;
+use crate::{Invalid, serde_as_text};
 
 /// A SHA-256, written as 64 hex digits.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -1,7 +1,6 @@
 use std::{fmt, str::FromStr};
 
-use crate::text::serde_as_text;
-use crate::{Event, Invalid};
+use crate::{Event, Invalid, serde_as_text};
 
 /// Which of the five an [`Event`] is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

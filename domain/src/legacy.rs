@@ -5,10 +5,9 @@
 
 use std::{fmt, str::FromStr};
 
-use crate::text::serde_as_text;
 use crate::{
     Avatar, Event, Facts, Invalid, ObjectKey, OwnerId, Prefix, Retention, Revision, Slot, Standing, Time,
-    Verification,
+    Verification, serde_as_text,
 };
 
 const OWNER: &str = "{owner}";

@@ -4,8 +4,7 @@ use std::{fmt, str::FromStr};
 
 use chrono::TimeDelta;
 
-use crate::text::serde_as_text;
-use crate::{Digest, Invalid, ObjectKey, Retention, Time, parse_duration};
+use crate::{Digest, Invalid, ObjectKey, Retention, Time, parse_duration, serde_as_text};
 
 /// The longest that a link to an image works. Parsed from text such as `15min` or `12h`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,8 +4,7 @@ use std::{fmt, str::FromStr};
 
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, TimeDelta};
 
-use crate::text::serde_as_text;
-use crate::{Invalid, Time};
+use crate::{Invalid, Time, serde_as_text};
 
 /// Says that a number is a position, even if it looks like a date.
 const POSITION: &str = "position:";

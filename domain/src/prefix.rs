@@ -3,8 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use crate::key::check_path;
-use crate::text::serde_as_text;
-use crate::{Invalid, ObjectKey, OwnerId, UploadId};
+use crate::{Invalid, ObjectKey, OwnerId, UploadId, serde_as_text};
 
 /// Leaves room for the longest owner in the longest key.
 const MAX_PREFIX_BYTES: usize = 512;

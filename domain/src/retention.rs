@@ -2,8 +2,7 @@ use std::{fmt, str::FromStr, time::Duration};
 
 use chrono::TimeDelta;
 
-use crate::text::serde_as_text;
-use crate::{Invalid, Time};
+use crate::{Invalid, Time, serde_as_text};
 
 const MINUTE: u64 = 60;
 const HOUR: u64 = 60 * MINUTE;

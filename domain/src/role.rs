@@ -2,8 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use crate::Invalid;
-use crate::text::serde_as_text;
+use crate::{Invalid, serde_as_text};
 
 /// What a token is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

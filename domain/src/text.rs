@@ -75,6 +75,7 @@ macro_rules! checked_text {
 pub(crate) use checked_text;
 
 /// Makes serde use a type's `Display` and `FromStr`.
+#[macro_export]
 macro_rules! serde_as_text {
     ($name:ident) => {
         impl serde::Serialize for $name {
@@ -90,4 +91,3 @@ macro_rules! serde_as_text {
         }
     };
 }
-pub(crate) use serde_as_text;

@@ -148,38 +148,41 @@ impl Reconciler {
     /// Proves ownership, and records in the store how far the log has come. From then on, no
     /// database that lacks any of those events can remove anything.
     pub(crate) async fn prove_and_seal(&self) -> Result<()> {
-        let mut vanished = None;
-        loop {
-            let Proof { head, seals, was_sealed, .. } = self.prove().await?;
-            let remember = async || if was_sealed { Ok(()) } else { self.database.set(&Sealed(true)).await };
-            let (from, chain) = match seals.last() {
-                None => (0, head.genesis()),
-                Some(newest) if newest.position == head.position => return Ok(remember().await?),
-                Some(newest) => match self.store.read_seal(*newest).await? {
-                    Some(seal) => (newest.position, seal.chain),
-                    // Other runs have sealed since the listing, so the next one shows a newer seal.
-                    None if vanished.replace(*newest) < Some(*newest) => continue,
-                    None => {
-                        return Err(blobtend_storage::Error::DamagedSeal(newest.position.to_string()).into());
-                    }
-                },
-            };
-            let chain = self.database.extend_chain(chain, from, head.position).await?;
-            let hash = self.database.hash_at(&head, head.position).await?.unwrap_or(chain);
-            self.store
-                .put_seal(&Seal { name: SealName { position: head.position, hash }, log: head.log, chain })
-                .await?;
-
-            remember().await?;
-
-            let old = Bookkeeping {
-                seals: seals.into_iter().rev().skip(SEALS_KEPT - 1).collect(),
-                ..Bookkeeping::default()
-            };
-            if let Err(error) = self.store.drop_bookkeeping(&old).await {
-                tracing::warn!(%error, "old seals stay until the next run");
-            }
-            return Ok(());
+        // Each listing is a new proof, so the chain goes on only from a seal that this log extends.
+        let prove = || async {
+            let proof = self.prove().await?;
+            let newest = proof.seals.last().copied().filter(|_| !proof.is_sealed_to_the_head());
+            Result::<_>::Ok((proof, newest))
+        };
+        let (proof, newest) = self.store.read_newest_seal(prove).await?;
+        let is_up_to_date = proof.is_sealed_to_the_head();
+        let Proof { head, seals, was_sealed, .. } = proof;
+        let remember = async || if was_sealed { Ok(()) } else { self.database.set(&Sealed(true)).await };
+        if is_up_to_date {
+            return Ok(remember().await?);
         }
+
+        let (from, chain) = newest.map_or((0, head.genesis()), |seal| (seal.name.position, seal.chain));
+        let chain = self.database.extend_chain(chain, from, head.position).await?;
+        let hash = self.database.hash_at(&head, head.position).await?.unwrap_or(chain);
+        self.store
+            .put_seal(&Seal { name: SealName { position: head.position, hash }, log: head.log, chain })
+            .await?;
+        remember().await?;
+
+        let old = Bookkeeping {
+            seals: seals.into_iter().rev().skip(SEALS_KEPT - 1).collect(),
+            ..Bookkeeping::default()
+        };
+        if let Err(error) = self.store.drop_bookkeeping(&old).await {
+            tracing::warn!(%error, "old seals stay until the next run");
+        }
+        Ok(())
+    }
+}
+
+impl Proof {
+    fn is_sealed_to_the_head(&self) -> bool {
+        self.seals.last().is_some_and(|newest| newest.position == self.head.position)
     }
 }

@@ -2,14 +2,13 @@
 
 use std::{fmt, str::FromStr};
 
-use blobtend_domain::{Invalid, ObjectKey, OwnerId};
+use blobtend_domain::{Invalid, ObjectKey, OwnerId, serde_as_text};
 use blobtend_projections::Setting;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 /// A regular expression for whole keys, prefix included. A group named `owner` gives the owner.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Debug, Clone)]
 pub struct KeyPattern {
     text: String,
     whole: Regex,
@@ -63,19 +62,7 @@ impl PartialEq for KeyPattern {
 
 impl Eq for KeyPattern {}
 
-impl TryFrom<String> for KeyPattern {
-    type Error = Invalid;
-
-    fn try_from(text: String) -> Result<Self, Invalid> {
-        text.parse()
-    }
-}
-
-impl From<KeyPattern> for String {
-    fn from(pattern: KeyPattern) -> Self {
-        pattern.text
-    }
-}
+serde_as_text!(KeyPattern);
 
 #[cfg(test)]
 mod tests {

@@ -119,6 +119,11 @@ impl Kind {
             Self::Retire => "retire",
         }
     }
+
+    /// As a person reads it.
+    pub fn in_words(self) -> &'static str {
+        if self == Self::DryRun { "dry run" } else { self.as_str() }
+    }
 }
 
 impl Outcome {
@@ -136,6 +141,11 @@ impl Outcome {
             Self::Interrupted => "interrupted",
             Self::Failed => "failed",
         }
+    }
+
+    /// As a person reads it.
+    pub fn in_words(self) -> &'static str {
+        if self == Self::Attention { "needs attention" } else { self.as_str() }
     }
 }
 

@@ -3,7 +3,7 @@
 
 use blobtend_domain::{Grounds, Nominee, ObjectKey, Standing};
 use blobtend_projections::{Claim, Known, KnownPage};
-use blobtend_storage::{Listed, Sighting, Spool};
+use blobtend_storage::Spool;
 
 use crate::decide::Candidate;
 use crate::error::Result;
@@ -66,13 +66,7 @@ impl Job<'_> {
             return Ok(false);
         }
         self.control.check()?;
-        let listed = self.store.head(key).await?.map(|Sighting { size, etag, modified, .. }| Listed {
-            name: key.to_string(),
-            size,
-            modified,
-            etag,
-            is_regular: true,
-        });
+        let listed = self.store.head(key).await?.map(|seen| seen.into_listed(key.to_string()));
         Ok(policy.known(known, listed.as_ref()) == Some(Verdict::Orphan(Grounds::Rewritten)))
     }
 }

@@ -3,9 +3,8 @@
 use std::cmp::Reverse;
 use std::{fmt, str::FromStr};
 
-use blobtend_domain::{Digest, Invalid};
+use blobtend_domain::{Digest, Invalid, serde_as_text};
 use blobtend_projections::Head;
-use serde::{Deserialize, Serialize};
 
 use super::FindingKind;
 use super::report::Findings;
@@ -13,8 +12,7 @@ use crate::Result;
 
 /// A position and the chain's value there, written `POSITION:HASH`. It stands for every event up
 /// to that position.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct ChainHead {
     pub position: u64,
     pub chain: Digest,
@@ -102,16 +100,4 @@ impl FromStr for ChainHead {
     }
 }
 
-impl TryFrom<String> for ChainHead {
-    type Error = Invalid;
-
-    fn try_from(text: String) -> Result<Self, Invalid> {
-        text.parse()
-    }
-}
-
-impl From<ChainHead> for String {
-    fn from(head: ChainHead) -> Self {
-        head.to_string()
-    }
-}
+serde_as_text!(ChainHead);

@@ -11,6 +11,7 @@ use tempfile::NamedTempFile;
 
 use crate::output::View;
 use crate::terminal::Session;
+use crate::views::printable;
 use crate::{Exit, Failure};
 
 #[derive(Subcommand)]
@@ -111,11 +112,6 @@ fn draft_of(file: &Path, database: &DatabaseLocation) -> io::Result<NamedTempFil
         }
     }
     NamedTempFile::new_in(std::path::absolute(file)?.parent().unwrap_or(file))
-}
-
-/// An edited row can hold anything, and a terminal obeys control characters.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, "\u{fffd}")
 }
 
 impl View for Audit {

@@ -37,6 +37,7 @@ impl View for Pointer {
     }
 }
 
+/// A stored name or an edited row can hold anything, and a terminal obeys control characters.
 pub fn printable(text: &str) -> String {
     text.replace(char::is_control, "\u{fffd}")
 }
@@ -130,13 +131,6 @@ pub fn write_needs(needs: &[String], out: &mut dyn Write) -> Result<()> {
     needs.iter().try_for_each(|need| writeln!(out, "! {need}"))
 }
 
-fn outcome(run: &Run) -> &'static str {
-    match run.outcome {
-        Outcome::Attention => "needs attention",
-        other => other.as_str(),
-    }
-}
-
 impl View for Run {
     fn write(&self, out: &mut dyn Write) -> Result<()> {
         let what = match (self.kind, &self.owner) {
@@ -144,7 +138,7 @@ impl View for Run {
             (Kind::DryRun, _) => format!("dry run, retention {}; nothing was changed", self.retention),
             (kind, _) => format!("{}, retention {}", kind.as_str(), self.retention),
         };
-        writeln!(out, "Run {} ({what}): {}", self.id, outcome(self))?;
+        writeln!(out, "Run {} ({what}): {}", self.id, self.outcome.in_words())?;
         write_counts(&self.counts, out)?;
         if self.kind == Kind::DryRun {
             write_shapes(&self.foreign_shapes, out)?;
@@ -168,12 +162,12 @@ impl View for Vec<Run> {
         )?;
         self.iter().try_for_each(|run| {
             let Counts { listed, orphans, removed, .. } = run.counts;
-            let (started, kind) = (time(run.started_at), word(run.kind));
+            let (started, kind) = (time(run.started_at), run.kind.in_words());
             writeln!(
                 out,
                 "{:>5}  {started}  {kind:<9}  {:<15} {listed:>10} {orphans:>10} {removed:>10}",
                 run.id,
-                outcome(run)
+                run.outcome.in_words()
             )?;
             run.error.iter().try_for_each(|error| writeln!(out, "       {error}"))
         })
@@ -220,9 +214,8 @@ impl View for Status {
     fn write(&self, out: &mut dyn Write) -> Result<()> {
         let Self { totals, queue, .. } = self;
         self.config.write(out)?;
-        let claim =
-            self.claim.map(|claim| if claim.exclusive { "proved, exclusive" } else { "proved, shared" });
-        writeln!(out, "ownership   {}", claim.unwrap_or("not proved"))?;
+
+        writeln!(out, "ownership   {}", self.claim.map_or("not proved", |claim| claim.in_words()))?;
         writeln!(out, "events      {}", Count(self.position))?;
         writeln!(out, "live        {} ({})", Count(totals.live), Size(totals.live_bytes))?;
         let oldest = totals.oldest_unselected.map(|since| format!(", the oldest since {}", time(since)));
@@ -260,9 +253,9 @@ impl View for Status {
             ("reconcile", &self.last_reconcile, &self.last_good_reconcile),
             ("sweep", &self.last_sweep, &self.last_good_sweep),
         ] {
-            let last = run
-                .as_ref()
-                .map(|run| format!("{} at {} (run {})", outcome(run), time(run.started_at), run.id));
+            let last = run.as_ref().map(|run| {
+                format!("{} at {} (run {})", run.outcome.in_words(), time(run.started_at), run.id)
+            });
             writeln!(out, "{name:<11} {}", last.as_deref().unwrap_or("never run"))?;
             if run != good {
                 let good = good.as_ref().map(|run| time(run.started_at).to_string());

@@ -26,7 +26,7 @@ pub(super) async fn check(settings: &Settings, database: &Found, store: Option<S
                 delivers_backlog: false,
             };
             in_time(reconciler.check_ownership()).await.map(|proof| match proof {
-                Ok(Some(claim)) => Ok(if claim.exclusive { "proved, exclusive" } else { "proved, shared" }),
+                Ok(Some(claim)) => Ok(claim.in_words()),
                 Ok(None) => Ok(VACANT),
                 Err(unproved) => Err(unproved.to_string()),
             })

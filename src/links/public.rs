@@ -2,15 +2,13 @@
 
 use std::{fmt, str::FromStr};
 
-use blobtend_domain::{Invalid, ObjectKey};
+use blobtend_domain::{Invalid, ObjectKey, serde_as_text};
 use blobtend_projections::Setting;
 use blobtend_storage::url_path;
-use serde::{Deserialize, Serialize};
 use url::Url;
 
 /// Where the root of the store is published, such as `https://cdn.example.com/media`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PublicUrl(
     /// Without a final slash.
     String,
@@ -47,16 +45,10 @@ impl FromStr for PublicUrl {
     }
 }
 
-impl TryFrom<String> for PublicUrl {
-    type Error = Invalid;
-
-    fn try_from(text: String) -> Result<Self, Invalid> {
-        text.parse()
-    }
-}
-
 impl fmt::Display for PublicUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
     }
 }
+
+serde_as_text!(PublicUrl);

@@ -4,9 +4,8 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use blobtend_domain::{ObjectKey, OwnerId, Time};
 use blobtend_projections::Secret;
 use blobtend_storage::Access;
-use hmac::{Hmac, KeyInit, Mac};
-use sha2::Sha256;
 
+use crate::signature::Purpose;
 use crate::{Error, Result};
 
 const SIGNATURE_BYTES: usize = 32;
@@ -22,17 +21,15 @@ impl Grant {
     pub fn token(&self, access: Access, secret: &Secret) -> Result<String> {
         // No id or key can hold a line break.
         let text = format!("{}\n{}\n{}", self.expires_at.timestamp(), self.owner, self.key);
-        let signature = mac(access, text.as_bytes(), secret).ok_or(Error::BadLink)?.finalize().into_bytes();
-        Ok(BASE64_URL_SAFE_NO_PAD.encode([&signature[..], text.as_bytes()].concat()))
+        let signature = Purpose::Link(access).sign(text.as_bytes(), secret).ok_or(Error::BadLink)?;
+        Ok(BASE64_URL_SAFE_NO_PAD.encode([&signature.0[..], text.as_bytes()].concat()))
     }
 
     /// `None` unless this secret signed it, for this access.
     pub fn read(token: &str, access: Access, secret: &Secret) -> Option<Self> {
         let bytes = BASE64_URL_SAFE_NO_PAD.decode(token).ok()?;
         let (signature, text) = bytes.split_at_checked(SIGNATURE_BYTES)?;
-        // It compares in constant time.
-        mac(access, text, secret)?.verify_slice(signature).ok()?;
-        Self::parse(text)
+        Purpose::Link(access).accepts(text, signature, secret).then(|| Self::parse(text))?
     }
 
     /// The key that a token names, signed or not. It grants nothing.
@@ -48,12 +45,4 @@ impl Grant {
             key: fields.next()?.parse().ok()?,
         })
     }
-}
-
-fn mac(access: Access, text: &[u8], secret: &Secret) -> Option<Hmac<Sha256>> {
-    let purpose = match access {
-        Access::Read => "read\n",
-        Access::Write => "write\n",
-    };
-    Some(Hmac::new_from_slice(secret.expose()).ok()?.chain_update(purpose).chain_update(text))
 }

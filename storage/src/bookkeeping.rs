@@ -91,6 +91,25 @@ impl Store {
         seal.map(Some).ok_or_else(|| Error::DamagedSeal(key.to_string()))
     }
 
+    /// Reads the seal that `list` names as the newest, and returns it with whatever else `list` found.
+    /// Other runs drop old seals as they write new ones, so it lists again while that finds a newer one.
+    pub async fn read_newest_seal<T, E, F>(&self, list: impl Fn() -> F) -> Result<(T, Option<Seal>), E>
+    where
+        E: From<Error>,
+        F: Future<Output = Result<(T, Option<SealName>), E>>,
+    {
+        let mut vanished = None;
+        loop {
+            let (found, newest) = list().await?;
+            let Some(newest) = newest else { return Ok((found, None)) };
+            match self.read_seal(newest).await? {
+                Some(seal) => return Ok((found, Some(seal))),
+                None if vanished.replace(newest) < Some(newest) => {}
+                None => return Err(Error::DamagedSeal(newest.position.to_string()).into()),
+            }
+        }
+    }
+
     pub async fn drop_bookkeeping(&self, unwanted: &Bookkeeping) -> Result<()> {
         let marks = unwanted.marks.iter().map(|name| mark_file(name));
         let files = marks.chain(unwanted.seals.iter().map(|name| name.file()));

@@ -3,14 +3,13 @@
 use std::path::{Component, Path, PathBuf};
 use std::{fmt, io, str::FromStr};
 
-use blobtend_domain::{Invalid, Prefix};
+use blobtend_domain::{Invalid, Prefix, serde_as_text};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
 
 /// A directory's path, `s3://bucket`, `gs://bucket`, `az://container` or `custom://name`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum StoreLocation {
     Directory(PathBuf),
     S3(String),
@@ -115,19 +114,7 @@ impl fmt::Display for StoreLocation {
     }
 }
 
-impl TryFrom<String> for StoreLocation {
-    type Error = Invalid;
-
-    fn try_from(text: String) -> Result<Self, Invalid> {
-        text.parse()
-    }
-}
-
-impl From<StoreLocation> for String {
-    fn from(location: StoreLocation) -> Self {
-        location.to_string()
-    }
-}
+serde_as_text!(StoreLocation);
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -35,6 +35,13 @@ pub struct Sighting {
     pub content_type: Option<String>,
 }
 
+impl Sighting {
+    /// As a listing would show a file of this name.
+    pub fn into_listed(self, name: String) -> Listed {
+        Listed { name, size: self.size, modified: self.modified, etag: self.etag, is_regular: true }
+    }
+}
+
 impl Store {
     /// The most keys that one call to [`remove`](Self::remove) should be given.
     pub const REMOVAL_BATCH: usize = 1_000;
@@ -114,14 +121,7 @@ impl Store {
         {
             return Ok(Some(Listed { name, size: 0, modified: None, etag: None, is_regular: false }));
         }
-        let seen = self.head(key).await?;
-        Ok(seen.map(|Sighting { size, etag, modified, .. }| Listed {
-            name,
-            size,
-            modified,
-            etag,
-            is_regular: true,
-        }))
+        Ok(self.head(key).await?.map(|seen| seen.into_listed(name)))
     }
 
     /// Reads a whole object into memory.

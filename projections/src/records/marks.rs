@@ -25,6 +25,13 @@ pub struct Claim {
     pub exclusive: bool,
 }
 
+impl Claim {
+    /// How ownership reads once it is proved under this claim.
+    pub fn in_words(self) -> &'static str {
+        if self.exclusive { "proved, exclusive" } else { "proved, shared" }
+    }
+}
+
 impl Database {
     pub async fn marks(&self) -> Result<Marks> {
         let sql = "SELECT name, address = $1, claimed_at, exclusive FROM blobtend.marks ORDER BY generation";

@@ -75,22 +75,12 @@ impl InSlot for Recorded {
 }
 
 pub(super) trait Summary {
-    fn title(&self) -> String;
-    fn result(&self) -> &'static str;
     /// The class that colours it.
     fn tone(&self) -> &'static str;
     fn duration(&self) -> String;
 }
 
 impl Summary for Run {
-    fn title(&self) -> String {
-        self.kind.as_str().replace('_', " ")
-    }
-
-    fn result(&self) -> &'static str {
-        if self.outcome == Outcome::Attention { "needs attention" } else { self.outcome.as_str() }
-    }
-
     fn tone(&self) -> &'static str {
         match self.outcome {
             Outcome::Done => "good",

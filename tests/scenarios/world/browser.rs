@@ -2,17 +2,17 @@
 
 use blobtend::{Blobtend, DirectUpload};
 
-fn client() -> reqwest::Client {
-    reqwest::Client::builder().no_proxy().build().unwrap()
-}
+use super::Call;
 
 /// `None` if the link is refused.
 pub async fn fetch(blobtend: &Blobtend, url: &str) -> Option<Vec<u8>> {
-    let bytes = match url.strip_prefix("/links/") {
-        Some(token) => blobtend.follow_link(token).await.ok()?.0.bytes().await.unwrap(),
-        None => client().get(url).send().await.unwrap().error_for_status().ok()?.bytes().await.unwrap(),
-    };
-    Some(bytes.into())
+    match url.strip_prefix("/links/") {
+        Some(token) => Some(blobtend.follow_link(token).await.ok()?.0.bytes().await.unwrap().into()),
+        None => {
+            let answer = Call::to("GET", url).attempt().await.unwrap();
+            (answer.status == 200).then_some(answer.body)
+        }
+    }
 }
 
 pub async fn send(blobtend: &Blobtend, upload: &DirectUpload, bytes: impl Into<Vec<u8>>) {
@@ -20,11 +20,10 @@ pub async fn send(blobtend: &Blobtend, upload: &DirectUpload, bytes: impl Into<V
     match upload.url.strip_prefix("/links/") {
         Some(token) => blobtend.staging_link(token).await.unwrap().put(bytes.into()).await.unwrap(),
         None => {
-            let put = upload
-                .headers
-                .iter()
-                .fold(client().put(&upload.url), |put, (name, value)| put.header(name, value));
-            put.body(bytes).send().await.unwrap().error_for_status().unwrap();
+            let put = Call::to("PUT", &upload.url).body(bytes);
+            let put = upload.headers.iter().fold(put, |put, (name, value)| put.header(name, value));
+            let answer = put.attempt().await.unwrap();
+            assert!(matches!(answer.status, 200 | 201), "the PUT was refused{answer}");
         }
     }
 }
