@@ -7,13 +7,14 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use blobtend_domain::{Command, Expected, ObjectKey, OwnerId, Retention, Term, Time, UploadId};
-use blobtend_projections::{Outcome, Pointer, Request, StartedUpload};
+use blobtend_projections::{Answer, Outcome, Pointer, StartedUpload};
 use blobtend_storage::{Access, SignedUrl};
 use bytes::Bytes;
 use chrono::{TimeDelta, Utc};
 
 use crate::download::NO_IMAGE_TYPE;
 use crate::links::Grant;
+use crate::once::pointer_in;
 use crate::upload::check_size;
 use crate::{Blobtend, Error, Result, SlotHandle, Upload};
 
@@ -46,6 +47,8 @@ pub struct Staged {
     erasures: u64,
     key: ObjectKey,
     size: u64,
+    /// What an earlier completion was told.
+    first_answer: Option<Answer>,
 }
 
 impl SlotHandle {
@@ -72,9 +75,7 @@ impl SlotHandle {
         let Self { blobtend, owner, .. } = self;
         let Some(once) = self.clone().asked_to("start", "").once().cloned() else { return Ok(None) };
         let command = Command::Stage(blobtend.place().prefix.staging_key(owner, ours)?);
-        let request =
-            Request { owner: owner.clone(), command, metadata: blobtend.metadata(), once: Some(once) };
-        let Outcome { earlier, facts, .. } = blobtend.database().execute_one(request).await?;
+        let Outcome { earlier, facts, .. } = self.execute(command, Some(once)).await?;
         let Some(key) = earlier.and_then(|answer| answer.key) else { return Ok(None) };
         let first = key.as_str().rsplit('/').next().unwrap_or_default().parse()?;
         let started_at = blobtend.database().upload_started_at(first).await?.ok_or(Error::NoSuchUpload)?;
@@ -107,12 +108,13 @@ impl Blobtend {
             self.database().open_upload(owner, *id).await?.ok_or(Error::NoSuchUpload)?;
         let target = self.avatar(owner).slot(slot).once_under(&format!("direct upload {id}"));
         let key = self.place().prefix.staging_key(owner, *id)?;
-        let size = match target.first_answer().await? {
+        let first_answer = target.first_answer().await?;
+        let size = match first_answer {
             Some(_) => 0,
             None => self.store().await?.head(&key).await?.ok_or(Error::NothingStaged)?.size,
         };
         check_size(size)?;
-        Ok(Staged { target, expected, erasures, key, size })
+        Ok(Staged { target, expected, erasures, key, size, first_answer })
     }
 }
 
@@ -136,8 +138,12 @@ impl Staged {
     }
 
     pub async fn complete(self) -> Result<Pointer> {
+        if let Some(answer) = self.first_answer {
+            return pointer_in(answer);
+        }
         let upload = Upload::resumed(self.target.clone(), self.expected, self.erasures);
-        self.target.unless_answered(async { upload.store(self.read().await?).await?.commit().await }).await
+        let result = async { upload.put(self.read().await?).await?.commit().await }.await;
+        self.target.settle(result).await
     }
 
     async fn read(&self) -> Result<Bytes> {

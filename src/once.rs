@@ -58,10 +58,15 @@ impl SlotHandle {
         &self,
         work: impl Future<Output = Result<Pointer>>,
     ) -> Result<Pointer> {
-        if let Some(answer) = self.first_answer().await? {
-            return pointer_in(answer);
+        match self.first_answer().await? {
+            Some(answer) => pointer_in(answer),
+            None => self.settle(work.await).await,
         }
-        match work.await {
+    }
+
+    /// Ends a request that had no answer when it began, so that its repeats are told the same.
+    pub(crate) async fn settle(&self, result: Result<Pointer>) -> Result<Pointer> {
+        match result {
             // It may have been met before the commit, and so not be kept yet.
             Err(Error::Refused(refusal)) if self.once().is_some() => {
                 self.commit(Command::Refuse(refusal)).await

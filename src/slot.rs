@@ -1,7 +1,7 @@
 //! Changing one slot.
 
 use blobtend_domain::{Command, Expected, Likeness, ObjectKey, OwnerId, Refusal, Revision, Scope, Slot};
-use blobtend_projections::{Loaded, Outcome, Pointer, Request};
+use blobtend_projections::{Loaded, Once, Outcome, Pointer, Request};
 
 use crate::once::{Idempotency, pointer_in};
 use crate::{Blobtend, Error, Result};
@@ -90,38 +90,31 @@ impl SlotHandle {
 
     /// Answers with the pointer as this command left it, whatever has happened since.
     pub(crate) async fn commit(&self, command: Command) -> Result<Pointer> {
-        self.commit_showing(command, None).await
+        self.answer(self.execute(command, self.once().cloned()).await?, None).await
     }
 
     /// A command that concerns no slot answers with the pointer that it is given.
-    pub(crate) async fn commit_showing(&self, command: Command, shown: Option<Pointer>) -> Result<Pointer> {
-        let once = self.once().cloned().map(|once| match &shown {
-            Some(pointer) => once.answering(pointer.clone()),
-            None => once,
-        });
-        let (database, metadata) = (self.blobtend.database(), self.blobtend.metadata());
-        let stored = match &command {
-            Command::Upload { object, erasures, .. } if once.is_some() => {
-                Some(Command::Record { key: object.key.clone(), size: object.size, erasures: *erasures })
-            }
-            _ => None,
-        };
-        let request = Request { owner: self.owner.clone(), command, metadata, once };
-        let Outcome { refusal, avatar, earlier, .. } = database.execute_one(request).await?;
+    pub(crate) async fn commit_showing(&self, command: Command, shown: Pointer) -> Result<Pointer> {
+        let once = self.once().cloned().map(|once| once.answering(shown.clone()));
+        self.answer(self.execute(command, once).await?, Some(shown)).await
+    }
+
+    pub(crate) async fn execute(&self, command: Command, once: Option<Once>) -> Result<Outcome> {
+        let request =
+            Request { owner: self.owner.clone(), command, metadata: self.blobtend.metadata(), once };
+        Ok(self.blobtend.database().execute_one(request).await?)
+    }
+
+    /// What the caller is told of a command's outcome.
+    pub(crate) async fn answer(&self, outcome: Outcome, shown: Option<Pointer>) -> Result<Pointer> {
+        let Outcome { refusal, avatar, earlier, .. } = outcome;
         if let Some(answer) = earlier {
-            // A twin came first. Recorded, these bytes are a known orphan; if not, reconcile finds them.
-            if let Some(command) = stored {
-                let metadata = self.blobtend.metadata();
-                let _ = database
-                    .execute_one(Request { owner: self.owner.clone(), command, metadata, once: None })
-                    .await;
-            }
             return pointer_in(answer);
         }
         self.blobtend.retry_in_background();
         if matches!(refusal, Some(Refusal::Conflict { .. })) {
             // A conflict that goes uncounted is still a conflict, and no other error.
-            let _ = database.count_conflict().await;
+            let _ = self.blobtend.database().count_conflict().await;
         }
         match refusal {
             Some(refusal) => Err(refusal.into()),

@@ -90,7 +90,7 @@ impl SlotHandle {
                 pointer.content = object.content.clone();
             }
             self.blobtend.leave_mark().await?;
-            this.commit_showing(command, Some(pointer)).await
+            this.commit_showing(command, pointer).await
         })
         .await
     }

@@ -64,7 +64,8 @@ impl Upload {
         self.put(input).await
     }
 
-    async fn put(self, input: Bytes) -> Result<StoredUpload> {
+    /// Stores the image without looking for an earlier answer.
+    pub(crate) async fn put(self, input: Bytes) -> Result<StoredUpload> {
         let blobtend = &self.target.blobtend;
         let prepare = move || {
             let image = blobtend_images::prepare(&input)?;
@@ -85,9 +86,19 @@ impl Upload {
         let object = Verification { key, size, etag, check: Check::Head, content: Some(content) };
         Ok(StoredUpload(Stored::Now(self, object)))
     }
-}
 
-impl Upload {
+    async fn commit(self, object: Verification) -> Result<Pointer> {
+        let Self { target, expected, erasures } = self;
+        let record = Command::Record { key: object.key.clone(), size: object.size, erasures };
+        let upload = Command::Upload { object, slot: target.slot.clone(), expected, erasures };
+        let outcome = target.execute(upload, target.once().cloned()).await?;
+        if outcome.earlier.is_some() {
+            // A twin came first. Recorded, these bytes are a known orphan; if not, reconcile finds them.
+            let _ = target.execute(record, None).await;
+        }
+        target.answer(outcome, None).await
+    }
+
     /// An upload that began in an earlier request, which read these two from it.
     pub(crate) fn resumed(target: SlotHandle, expected: Expected, erasures: u64) -> Self {
         Self { target, expected, erasures }
@@ -111,9 +122,7 @@ impl StoredUpload {
     pub async fn commit(self) -> Result<Pointer> {
         let result = match self.0 {
             Stored::Earlier(_, answer) => pointer_in(answer),
-            Stored::Now(Upload { target, expected, erasures }, object) => {
-                target.commit(Command::Upload { object, slot: target.slot.clone(), expected, erasures }).await
-            }
+            Stored::Now(upload, object) => upload.commit(object).await,
         };
         match result {
             Err(Error::Refused(Refusal::Deleted(key))) => Err(Error::Overtaken(key)),
