@@ -23,6 +23,7 @@ mod doctor;
 mod download;
 mod error;
 mod explain;
+mod fallback;
 mod feed;
 mod history;
 mod hook;

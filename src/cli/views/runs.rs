@@ -1,0 +1,159 @@
+//! What runs have found and done, what a claim would let them do, and what they have left queued.
+
+use std::io::{Result, Write};
+
+use blobtend::{Counts, ForeignShape, Kind, Outcome, QueueEntry, Run, Stakes};
+use indicatif::{DecimalBytes as Size, HumanCount as Count};
+
+use super::{printable, time, write_needs, write_row};
+use crate::Exit;
+use crate::output::View;
+
+impl View for Run {
+    fn write(&self, out: &mut dyn Write) -> Result<()> {
+        let what = match (self.kind, &self.owner) {
+            (_, Some(owner)) => format!("erase of {owner}"),
+            (Kind::DryRun, _) => format!("dry run, retention {}; nothing was changed", self.retention),
+            (kind, _) => format!("{}, retention {}", kind.as_str(), self.retention),
+        };
+        writeln!(out, "Run {} ({what}): {}", self.id, self.outcome.in_words())?;
+        write_counts(&self.counts, out)?;
+        if self.kind == Kind::DryRun {
+            write_shapes(&self.foreign_shapes, out)?;
+        }
+        write_needs(&self.needs, out)
+    }
+
+    fn exit(&self) -> Exit {
+        Exit::unless_attention(self.outcome != Outcome::Done)
+    }
+}
+
+impl View for Vec<Run> {
+    fn write(&self, out: &mut dyn Write) -> Result<()> {
+        if self.is_empty() {
+            return writeln!(out, "No runs yet.");
+        }
+        writeln!(
+            out,
+            "  RUN  STARTED               KIND       OUTCOME             LISTED    ORPHANS    REMOVED"
+        )?;
+        self.iter().try_for_each(|run| {
+            let Counts { listed, orphans, removed, .. } = run.counts;
+            let (started, kind) = (time(run.started_at), run.kind.in_words());
+            writeln!(
+                out,
+                "{:>5}  {started}  {kind:<9}  {:<15} {listed:>10} {orphans:>10} {removed:>10}",
+                run.id,
+                run.outcome.in_words()
+            )?;
+            run.error.iter().try_for_each(|error| writeln!(out, "       {error}"))
+        })
+    }
+}
+
+impl View for Vec<QueueEntry> {
+    fn write(&self, out: &mut dyn Write) -> Result<()> {
+        if self.is_empty() {
+            return writeln!(out, "The queue is empty.");
+        }
+        self.iter().try_for_each(|entry| {
+            let state = match (entry.parked, entry.next_attempt_at) {
+                (false, _) if let Some(why) = &entry.awaiting_hook => {
+                    format!("awaiting the cache hook: {why}")
+                }
+                (true, _) => format!("parked after {} attempts", entry.attempts),
+                (false, Some(next)) => format!("attempt {} at {}", entry.attempts + 1, time(next)),
+                (false, None) => "waiting".to_owned(),
+            };
+            writeln!(out, "{}  {state}", entry.key)?;
+            entry
+                .last_error
+                .iter()
+                .try_for_each(|error| writeln!(out, "    {}", error.replace(char::is_control, " ")))
+        })
+    }
+}
+
+impl View for Stakes {
+    fn write(&self, out: &mut dyn Write) -> Result<()> {
+        writeln!(out, "This database's view of {}:", self.place)?;
+        write_counts(&self.counts, out)?;
+        write_shapes(&self.foreign_shapes, out)?;
+        self.key_patterns
+            .0
+            .iter()
+            .try_for_each(|pattern| writeln!(out, "Keys that fit {pattern} count as blobtend's."))?;
+        let mut warnings = Vec::from_iter(
+            self.moved_from.iter().map(|old| format!("Until now it has kept its images in {old}.")),
+        );
+        if self.unknown_marks > 0 {
+            warnings.push(
+                "Another database has written here. Images that only it knows will become orphans.".into(),
+            );
+        }
+        if self.unknown_seals > 0 {
+            warnings.push("A log that is ahead of this one, or another log, has cleaned here. Its newer images will become orphans.".into());
+        }
+        if self.queued > 0 {
+            warnings.push(format!(
+                "The next run will remove {} deleted keys that are queued; see `blobtend queue list`.",
+                self.queued
+            ));
+        }
+        write_needs(&warnings, out)
+    }
+}
+
+fn write_counts(counts: &Counts, out: &mut dyn Write) -> Result<()> {
+    let bytes = |bytes, what: &str| if bytes > 0 { format!("{} {what}", Size(bytes)) } else { String::new() };
+    let removed =
+        [bytes(counts.bytes_freed, "freed"), bytes(counts.bytes_hidden, "still stored as old versions")];
+    let removed = removed.join(" ").trim().to_owned();
+    // Keys that an earlier run removed can free bytes in this one.
+    let freed = if counts.removed == 0 { format!("; {removed}") } else { String::new() };
+    let rows = [
+        (counts.listed, "listed", String::new()),
+        (counts.live, "live", String::new()),
+        (counts.retained, "retained", "inside the retention window".into()),
+        (counts.foreign, "foreign", "not blobtend's; kept".into()),
+        (counts.orphans, "orphans", bytes(counts.orphan_bytes, "to remove")),
+        (counts.held, "held", "of the orphans; kept".into()),
+        (counts.missing, "missing", String::new()),
+        (counts.changed, "changed", String::new()),
+        (counts.drifted, "drifted", String::new()),
+        (counts.removed, "removed", removed),
+        (counts.versions_removed, "emptied", format!("of old versions{}", freed.trim_end_matches("; "))),
+        (
+            counts.abandoned_uploads,
+            "abandoned",
+            format!("multipart uploads; {} aborted", counts.aborted_uploads),
+        ),
+        (counts.failed, "failed", String::new()),
+        (counts.hook_accepted, "messages", "accepted by the cache hook".into()),
+    ];
+    for (count, name, remark) in rows.into_iter().filter(|(count, name, _)| *count > 0 || *name == "orphans")
+    {
+        write_row(out, count, name, &remark)?;
+    }
+    Ok(())
+}
+
+fn write_shapes(shapes: &[ForeignShape], out: &mut dyn Write) -> Result<()> {
+    if !shapes.is_empty() {
+        writeln!(
+            out,
+            "Foreign keys by shape. If one is the application's own, give it to `claim --key-pattern`:"
+        )?;
+    }
+    shapes.iter().try_for_each(|shape| {
+        writeln!(
+            out,
+            "{:>11}  {}  ({})",
+            Count(shape.count).to_string(),
+            printable(&shape.pattern),
+            Size(shape.bytes)
+        )?;
+        shape.examples.iter().try_for_each(|example| writeln!(out, "{:15}{}", "", printable(example)))
+    })
+}
