@@ -156,7 +156,7 @@ impl Tally {
 
     fn into_receipt(mut self, owner: &OwnerId, erasure: &Erasure, run: Option<Run>) -> Receipt {
         let removed = self.counts.remove(&Fate::Removed).unwrap_or_default();
-        let searched = run.as_ref().is_some_and(Run::has_searched_folders);
+        let searched = run.as_ref().is_some_and(|run| run.searched);
         let unsearched =
             "the owner's folders have not been searched for objects that the log does not know; erase again";
         let kept = run.as_ref().map_or(0, |run| run.counts.foreign);

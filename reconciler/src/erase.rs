@@ -15,13 +15,6 @@ use crate::{Control, Error, Kind, Outcome, Reconciler, Run, Stopped};
 
 const ERASE_AGAIN: &str = "the erase is recorded and the slots are cleared; erase again to remove the bytes";
 
-impl Run {
-    /// Whether an erase is known to have dealt with what the log did not know in its owner's folders.
-    pub fn has_searched_folders(&self) -> bool {
-        Outcome::FINISHED.contains(&self.outcome) && !self.needs.iter().any(|need| need == ERASE_AGAIN)
-    }
-}
-
 impl Reconciler {
     /// The commit comes first and needs no proof, so the images stop being served even if the
     /// store is down. It adds no pointer, so there is nothing to warn another database of.
@@ -89,6 +82,7 @@ impl Job<'_> {
         let leftovers = self.leftovers(owner, written_by).await?;
         // Those spared are another owner's by the log, or were uploaded after the erase.
         self.decide(leftovers).await?;
+        self.run.searched = true;
         self.tell_hook_of(std::slice::from_ref(owner)).await?;
         self.remove().await
     }

@@ -122,6 +122,8 @@ impl Reconciler {
             actor: actor.clone(),
             owner: owner.cloned(),
             erased: false,
+            searched: false,
+            linked_keys: false,
             retention: self.retention,
             started_at: database.now().await?,
             finished_at: None,

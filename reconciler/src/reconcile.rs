@@ -78,6 +78,7 @@ impl Job<'_> {
             has_linked_keys: self.has_linked_keys(survey.links).await?,
         };
         let candidates = self.hold_back(survey.candidates, gate)?;
+        self.run.linked_keys = gate.has_linked_keys;
         self.carry_out(candidates).await?;
         self.abort_abandoned_uploads().await
     }

@@ -18,6 +18,12 @@ pub struct Run {
     /// Whether an erase got as far as its commit. From then on the images are not served.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub erased: bool,
+    /// Whether an erase has dealt with what the log did not know in its owner's folders.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub searched: bool,
+    /// Whether a listing found that a recorded key leads through a link, which holds every unknown key.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub linked_keys: bool,
     pub retention: Retention,
     pub started_at: Time,
     pub finished_at: Option<Time>,

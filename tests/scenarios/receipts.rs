@@ -10,6 +10,7 @@ on_s3!(
     files_that_stay_in_the_owners_folder_keep_a_receipt_open,
     a_receipt_follows_a_failed_removal_to_its_end,
     an_erase_that_stopped_after_its_commit_has_a_receipt,
+    a_receipt_does_not_depend_on_how_a_run_was_worded,
     old_versions_are_pending,
     very_many_keys_are_all_counted_and_listed_in_pages,
 );
@@ -78,6 +79,19 @@ fn an_erase_that_stopped_after_its_commit_has_a_receipt(world: &World) {
     world.run("sweep").exits(0);
     world.run("receipt 42").exits(3).with(json!({ "removed": 1, "pending": 0 })).says("erase again");
     world.run("erase 42 --yes").exits(0).with(json!({ "receipt": { "complete": true, "removed": 2 } }));
+}
+
+fn a_receipt_does_not_depend_on_how_a_run_was_worded(world: &World) {
+    world.upload("42");
+    world.plant_unknown("42");
+    world.store.always(|request| request.op == Op::List, Action::fail(403, "AccessDenied"));
+    world.run("erase 42 --yes").exits(3).says("erase again");
+
+    world.database.sql("UPDATE runs SET summary = replace(summary, 'erase again', 'once more')");
+    world.store.s3().stop_intercepting();
+    world.run("sweep").exits(0);
+
+    world.run("receipt 42").exits(3).with(json!({ "pending": 0, "searched": false }));
 }
 
 fn old_versions_are_pending(world: &World) {

@@ -9,7 +9,7 @@ use blobtend_storage::Listed;
 
 use super::Explanation;
 use crate::error::Result;
-use crate::hold::{Gate, Hold, dated_from_import};
+use crate::hold::{Gate, dated_from_import};
 use crate::plan::Policy;
 use crate::{Error, Kind, Outcome, Reconciler, Run};
 
@@ -88,9 +88,8 @@ impl<'a> Case<'a> {
         let real = Run::last(self.database, Kind::Reconcile, Outcome::FINISHED).await?;
         let dry = Run::last(self.database, Kind::DryRun, Outcome::FINISHED).await?;
         if let Some(run) = real.into_iter().chain(dry).max_by_key(|run| run.id) {
-            let linked = gate.explain(Hold::MaybeLinked);
             (gate.unknown, gate.listed) = (run.counts.held.max(1), run.counts.listed);
-            gate.has_linked_keys = run.needs.iter().any(|need| need.ends_with(&linked));
+            gate.has_linked_keys = run.linked_keys;
         }
         Ok(gate)
     }

@@ -65,7 +65,8 @@ impl Overview {
     fn needs(&self) -> Vec<String> {
         let Status { needs, config, oldest_unselected_seconds, .. } = &self.status;
         let mut all = needs.clone();
-        if self.failed() > 0 && !needs.iter().any(|need| need.contains("queue list")) {
+        let has_told_of_failures = |run: &Run| run.counts.retrying + run.counts.parked > 0;
+        if self.failed() > 0 && !self.last_runs().filter_map(|(_, run)| run).any(has_told_of_failures) {
             all.push(format!(
                 "removals that the store refused: {}; the queue says why",
                 self.failed().counted()

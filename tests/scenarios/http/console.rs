@@ -121,6 +121,23 @@ fn long_lists_come_in_pages(world: &World) {
 }
 
 #[test]
+fn the_overview_tells_of_a_failed_removal_once() {
+    let world = World::local();
+    history_with_a_failure(&world, "42");
+    let (_server, api) = world.api("");
+    let browser = Browser::signed_in(&api, &api.token);
+    let told = || {
+        let page = browser.page("/console");
+        ["that the store refused", "parked after failing"].map(|words| page.contains(words))
+    };
+    assert_eq!(told(), [true, false]);
+
+    world.run("sweep").exits(3);
+    world.database.sql("UPDATE runs SET summary = replace(summary, 'queue list', 'queue')");
+    assert_eq!(told(), [false, true]);
+}
+
+#[test]
 fn a_session_takes_an_auditor_and_ends_with_its_token() {
     let world = World::local();
     let (_server, api) = world.api("");
