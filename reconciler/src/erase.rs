@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use blobtend_domain::{Command, Event, Grounds, Nominee, ObjectKey, OwnerId, Shape, Time};
+use blobtend_domain::{Command, Event, Grounds, Nominee, ObjectKey, OwnerId, Shape, Standing, Time};
 use blobtend_projections::{Answer, Once, Request};
 use blobtend_storage::Spool;
 use futures::TryStreamExt;
@@ -63,7 +63,8 @@ impl Job<'_> {
                 self.note(Label::Orphan, key.as_str(), Some(owner), size, String::new)?;
             }
         }
-        for key in &outcome.facts.protected {
+        let is_kept = |key: &&ObjectKey| outcome.avatar.standing(key) != Some(Standing::Deleted);
+        for key in outcome.facts.protected.iter().filter(is_kept) {
             self.run.needs.push(format!("{key} is protected, as something else may use it, and was kept"));
         }
         // Before the store is asked anything, so that caches are emptied even while it is down.
@@ -83,6 +84,11 @@ impl Job<'_> {
         // Those spared are another owner's by the log, or were uploaded after the erase.
         self.decide(leftovers).await?;
         self.run.searched = true;
+        if let kept @ 1.. = self.run.counts.foreign {
+            self.run
+                .needs
+                .push(format!("{kept} in the owner's folder are protected or not blobtend's, and were kept"));
+        }
         self.tell_hook_of(std::slice::from_ref(owner)).await?;
         self.remove().await
     }

@@ -164,6 +164,8 @@ impl Job<'_> {
         run.needs.extend(advice(&run.counts));
         run.outcome = match &result {
             Ok(()) if run.counts.needs_attention() => Outcome::Attention,
+            // An erase promises that nothing is left, so whatever it kept takes a person.
+            Ok(()) if run.kind == Kind::Erase && !run.needs.is_empty() => Outcome::Attention,
             Ok(()) => Outcome::Done,
             Err(Error::Unproved(_)) if run.counts.removed == 0 => Outcome::Refused,
             Err(Error::Interrupted) => Outcome::Interrupted,

@@ -78,7 +78,7 @@ impl View for Erased {
     }
 
     fn exit(&self) -> Exit {
-        self.run.exit()
+        self.receipt.as_ref().filter(|receipt| !receipt.complete).map_or(self.run.exit(), Receipt::exit)
     }
 }
 

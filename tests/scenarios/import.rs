@@ -120,8 +120,8 @@ fn a_shared_file_survives_a_replacement_and_an_erase(world: &World) {
     world.run(format!("sweep {NO_WINDOW}")).exits(0).with(json!({ "orphans": 0, "retained": 0 }));
     world.store.holds_only([default, &pair, &replacement]);
 
-    world.run("erase 1 --yes").exits(0).says("is protected");
-    world.run("erase 3 --yes").exits(0).with(json!({ "removed": 0 }));
+    world.run("erase 1 --yes").exits(3).says("is protected");
+    world.run("erase 3 --yes").exits(3).with(json!({ "removed": 0 }));
     world.run("show 3").exits(0).with(json!({ "key": null }));
     world.store.holds_only([default, &pair]);
 }

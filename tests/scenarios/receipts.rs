@@ -8,6 +8,7 @@ use crate::world::{World, unknown_key};
 everywhere!(a_receipt_names_each_key_and_can_be_had_again, a_protected_key_stays_pending);
 on_s3!(
     files_that_stay_in_the_owners_folder_keep_a_receipt_open,
+    an_erase_is_never_more_complete_than_its_receipt,
     a_receipt_follows_a_failed_removal_to_its_end,
     an_erase_that_stopped_after_its_commit_has_a_receipt,
     a_receipt_does_not_depend_on_how_a_run_was_worded,
@@ -40,7 +41,7 @@ fn a_protected_key_stays_pending(world: &World) {
     world.upload("9");
     world.plant(&["avatars/shared.png"]);
     world.import(&["1,avatars/shared.png", "2,avatars/shared.png"]).exits(3);
-    world.run("erase 1 --yes").exits(0);
+    world.run("erase 1 --yes").exits(3).with(json!({ "outcome": "attention" }));
 
     let keys = json!([{ "key": "avatars/shared.png", "state": "protected", "removed_at": null }]);
     world.run("receipt 1").exits(3).with(json!({ "complete": false, "pending": 1, "keys": keys }));
@@ -133,9 +134,27 @@ fn files_that_stay_in_the_owners_folder_keep_a_receipt_open(world: &World) {
     world.run("import cover.csv").exits(0);
 
     let erased = world.run("erase 42 --yes");
-    erased.with(json!({ "removed": 2, "receipt": { "complete": false } })).says("2 kept");
+    erased
+        .exits(3)
+        .with(json!({ "outcome": "attention", "removed": 2, "receipt": { "complete": false } }))
+        .says("2 kept");
     world.run("receipt 42").exits(3);
 
     [&protected, "avatars/42/old.png"].into_iter().for_each(|key| world.store.remove(key));
-    world.run("erase 42 --yes").with(json!({ "receipt": { "complete": true } }));
+    world.run("erase 42 --yes").exits(0).with(json!({ "receipt": { "complete": true } }));
+}
+
+fn an_erase_is_never_more_complete_than_its_receipt(world: &World) {
+    let [unqueued, _] = world.uploads_long_ago("42");
+    world.run("sweep").exits(0);
+    world.database.sql(format!("DELETE FROM removals WHERE key = '{unqueued}'"));
+    world.plant(&["avatars/43/old.png"]);
+    let (_server, api) = world.api("");
+
+    for (owner, why) in [("42", "no removal is on record"), ("43", "not blobtend's")] {
+        world.run(format!("erase {owner} --yes")).exits(3).with(json!({ "receipt": { "complete": false } }));
+        let answer = api.send(format!("POST /v1/avatars/{owner}/erase"));
+        let needs = answer.is(202).with(json!({ "complete": false })).json()["needs"].to_string();
+        assert!(needs.contains(why), "{needs}");
+    }
 }

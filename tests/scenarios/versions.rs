@@ -10,7 +10,7 @@ on_s3!(
     an_erase_removes_the_owners_versions_however_they_were_hidden,
     only_keys_that_the_log_deleted_lose_their_versions,
     a_missing_permission_matters_only_where_it_leaves_bytes_behind,
-    a_store_without_the_api_is_no_problem,
+    a_store_without_the_api_fails_no_run_and_leaves_the_receipt_open,
     a_reconcile_removes_the_versions_that_an_erase_could_not,
     versions_stay_if_ownership_is_lost_after_they_were_listed,
 );
@@ -111,11 +111,11 @@ fn a_missing_permission_matters_only_where_it_leaves_bytes_behind(world: &World)
     assert_eq!([hidden, current].map(|key| world.store.count_versions(&key)), [0, 0]);
 }
 
-fn a_store_without_the_api_is_no_problem(world: &World) {
+fn a_store_without_the_api_fails_no_run_and_leaves_the_receipt_open(world: &World) {
     let [_, current] = hidden_and_current(world, "42");
     world.store.s3().set_quirks(Quirks { no_versions_api: true, ..Quirks::default() });
     let hidden = json!({ "needs": [], "bytes_freed": 0, "bytes_hidden": size(world, &current) });
-    world.run("erase 42 --yes").exits(0).with(hidden);
+    world.run("erase 42 --yes").exits(3).with(hidden).with(json!({ "outcome": "done" })).says("old versions");
 }
 
 fn versions_stay_if_ownership_is_lost_after_they_were_listed(world: &World) {

@@ -109,9 +109,13 @@ pub(super) async fn erase(
         // What stopped it after its commit is the operator's concern, and no error of the caller's.
         Err(error) => error.run().filter(|run| run.erased).cloned().ok_or(error)?,
     };
-    let complete = run.outcome == Outcome::Done;
-    let needs = run.error.into_iter().chain(run.needs).collect();
     let receipt = within(DATABASE, blobtend.receipt(&owner)).await.unwrap_or_default();
+    let needs: Vec<_> = match (run.outcome, &receipt) {
+        // The receipt also knows of bytes that stayed before this run.
+        (Outcome::Done, Some(receipt)) => receipt.needs.clone(),
+        _ => run.error.into_iter().chain(run.needs).collect(),
+    };
+    let complete = run.outcome == Outcome::Done && needs.is_empty();
     let erased = Erased {
         owner: owner.to_string(),
         run: run.id,
