@@ -29,6 +29,7 @@ mod ownership;
 mod pace;
 mod patterns;
 mod plan;
+mod prune;
 mod reconcile;
 mod remove;
 mod report;

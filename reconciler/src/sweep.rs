@@ -27,7 +27,8 @@ impl Job<'_> {
         let mut candidates = self.due(claim).await?;
         let expired = self.nominate_staged(&mut candidates).await?;
         self.carry_out(candidates).await?;
-        Ok(self.database.forget_uploads(&expired).await?)
+        self.database.forget_uploads(&expired).await?;
+        self.forget_idle_sweeps().await
     }
 
     async fn due(&self, claim: Claim) -> Result<Spool<Candidate>> {

@@ -1,8 +1,9 @@
 //! Dry runs, `--report`, and the record of runs.
 
+use blobtend_testkit::Action;
 use serde_json::{Value, json};
 
-use crate::world::{World, unknown_key};
+use crate::world::{NO_WINDOW, World, unknown_key};
 
 everywhere!(
     a_dry_run_foretells_the_real_one_and_writes_nothing,
@@ -10,6 +11,7 @@ everywhere!(
     the_report_has_a_line_for_each_key_that_is_not_live,
     every_run_is_recorded_and_a_refused_one_shows_in_the_status,
 );
+on_s3!(only_old_sweeps_that_did_nothing_are_forgotten);
 
 fn a_dry_run_foretells_the_real_one_and_writes_nothing(world: &World) {
     let [_, _, current] = world.uploads_long_ago("42");
@@ -79,4 +81,31 @@ fn every_run_is_recorded_and_a_refused_one_shows_in_the_status(world: &World) {
     let refused = json!({ "kind": "sweep", "outcome": "refused" });
     world.run("runs").exits(0).with(json!([refused, erase, reconcile, dry_run]));
     world.run("status").with(json!({ "claim": null, "last_sweep": refused })).says("cleanup is refused");
+}
+
+fn only_old_sweeps_that_did_nothing_are_forgotten(world: &World) {
+    let id = |line: &str| world.run(line).json()["id"].take();
+    let future = world.days_ago(-900, || id("sweep"));
+    let [removing, erase, reconcile] = world.days_ago(31, || {
+        let [_, _] = ["42"; 2].map(|owner| world.upload(owner));
+        id("sweep");
+        // Pages of them, on both sides of a run that stays.
+        let idle = "INSERT INTO runs (kind, outcome, summary)
+            WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 150)
+            SELECT kind, outcome, summary FROM copies, runs WHERE id = 2";
+        world.database.sql(idle);
+        let removing = world.run(format!("sweep {NO_WINDOW}")).with(json!({ "removed": 1 })).json();
+        world.database.sql(idle);
+        [removing["id"].clone(), id("erase 7 --yes"), id("reconcile")]
+    });
+    world.store.always(|_| true, Action::fail(403, "AccessDenied"));
+    let failed = world.days_ago(31, || id("sweep"));
+    world.store.s3().stop_intercepting();
+    let recent = world.days_ago(29, || id("sweep"));
+
+    let last = id("sweep");
+
+    let kept = [last, recent, failed, reconcile, erase, removing, future];
+    world.run("runs").exits(0).with(kept.iter().map(|id| json!({ "id": id })).collect());
+    world.run("receipt 7").exits(0);
 }

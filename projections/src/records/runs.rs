@@ -37,6 +37,30 @@ impl Database {
         statement.all().await?.into_iter().map(summary).collect()
     }
 
+    /// The next runs of a kind, oldest first, with `None` for a summary that cannot be read.
+    pub async fn runs_after<T: DeserializeOwned>(
+        &self,
+        kind: &str,
+        after: RunId,
+        limit: usize,
+    ) -> Result<Vec<(RunId, Option<T>)>> {
+        let sql = "SELECT id, summary FROM blobtend.runs WHERE kind = $1 AND id > $2 ORDER BY id LIMIT $3";
+        let rows: Vec<(RunId, String)> = self.sql(sql).text(kind).integer(after).integer(limit).all().await?;
+        Ok(rows.into_iter().map(|(id, json)| (id, serde_json::from_str(&json).ok())).collect())
+    }
+
+    /// Nothing may refer to these runs.
+    pub async fn forget_runs(&self, ids: &[RunId]) -> Result<()> {
+        let sql = format!(
+            "DELETE FROM blobtend.runs WHERE id = ANY (ARRAY(
+                 SELECT id FROM blobtend.runs
+                 WHERE id = ANY (ARRAY(SELECT value::bigint FROM jsonb_array_elements_text($1::jsonb)))
+                 ORDER BY id {}))",
+            self.locking()
+        );
+        self.sql(&sql).json(ids).run().await
+    }
+
     /// The latest run of a kind that has one of these outcomes.
     pub async fn last_run<T: DeserializeOwned>(
         &self,
