@@ -33,7 +33,7 @@ pub(super) const UPLOADS: Api = Api {
 };
 
 /// A version, a delete marker, or an unfinished upload.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub(super) struct Entry {
     pub key: String,
     /// Never empty: without an id, a DELETE would be for the object itself.

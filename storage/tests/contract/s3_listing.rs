@@ -49,6 +49,17 @@ async fn a_page_that_leads_to_itself_ends_the_listing() {
 }
 
 #[tokio::test]
+async fn the_same_page_under_ever_new_tokens_ends_the_listing() {
+    let s3 = S3::start();
+    s3.intercept(|request| {
+        let token = request.query("continuation-token").unwrap_or_default();
+        let next = format!("<NextContinuationToken>{token}t</NextContinuationToken>");
+        Action::Answer(format!("<ListBucketResult>{ENTRY}{next}</ListBucketResult>"))
+    });
+    assert!(listing(&s3.open()).await.unwrap_err().to_string().contains("repeats a page"));
+}
+
+#[tokio::test]
 async fn a_body_that_is_cut_is_asked_for_again_a_few_times() {
     let s3 = S3::start();
     s3.fill(&["avatars/a", "avatars/b"]);
