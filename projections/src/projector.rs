@@ -18,8 +18,8 @@ pub struct Projector {
 #[derive(Debug, Default)]
 struct ObjectRow {
     size: u64,
-    etag: String,
-    content: String,
+    etag: Option<String>,
+    content: Option<String>,
     selected: bool,
     since: i64,
 }
@@ -36,8 +36,8 @@ impl Projector {
                 self.object = Some(ObjectRow { size, ..ObjectRow::default() });
             }
             let Some(row) = &mut self.object else { continue };
-            change.etag.into_iter().for_each(|etag| etag.clone_into(&mut row.etag));
-            change.content.into_iter().for_each(|content| row.content = content);
+            row.etag = change.etag.map(str::to_owned).or(row.etag.take());
+            row.content = change.content.or(row.content.take());
             row.selected = change.selected.unwrap_or(row.selected);
             row.since = change.since.unwrap_or(row.since);
         }
@@ -56,14 +56,14 @@ impl Projector {
     /// Ends a key's events.
     pub fn object_row(&mut self, key: &ObjectKey, owner: &OwnerId) -> Option<String> {
         let ObjectRow { size, etag, content, selected, since } = self.object.take()?;
-        let selected = u8::from(selected);
+        let (etag, content, selected) = (nullable(etag), nullable(content), u8::from(selected));
         Some(format!("{key}\x1f{owner}\x1f{size}\x1f{etag}\x1f{content}\x1f{selected}\x1f{since}"))
     }
 
     /// Ends a slot's events.
     pub fn pointer_row(&mut self, owner: &OwnerId, slot: &Slot) -> Option<String> {
         let (key, revision) = self.pointer.take()?;
-        let key = key.as_ref().map_or("", ObjectKey::as_str);
+        let key = nullable(key);
         Some(format!("{owner}\x1f{slot}\x1f{key}\x1f{revision}"))
     }
 
@@ -71,4 +71,8 @@ impl Projector {
     pub fn totals_row(&self) -> String {
         self.totals.map(|total| total.to_string()).join("\x1f")
     }
+}
+
+fn nullable(value: Option<impl std::fmt::Display>) -> String {
+    value.map_or_else(|| "NULL".to_owned(), |value| format!("'{value}'"))
 }

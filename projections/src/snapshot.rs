@@ -18,11 +18,13 @@ const PAGES_AHEAD: usize = 32;
 /// The indexes give every order that is asked for, and a sort would need the server's disk.
 const POSTGRES_BEGIN: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL enable_sort = off";
 
+/// `concat` makes NULL empty, so a column that may be NULL is spelt as in SQL: `NULL`, or in quotes.
 const POINTERS: &str = "
-    SELECT concat(owner, '\x1f', slot, '\x1f', key, '\x1f', revision) FROM blobtend.pointers ORDER BY owner, slot";
+    SELECT concat(owner, '\x1f', slot, '\x1f', coalesce('''' || key || '''', 'NULL'), '\x1f', revision)
+    FROM blobtend.pointers ORDER BY owner, slot";
 const OBJECTS: &str = "
-    SELECT concat(key, '\x1f', owner, '\x1f', size, '\x1f', etag, '\x1f', content, '\x1f',
-                  CAST(selected AS integer), '\x1f', since)
+    SELECT concat(key, '\x1f', owner, '\x1f', size, '\x1f', coalesce('''' || etag || '''', 'NULL'), '\x1f',
+                  coalesce('''' || content || '''', 'NULL'), '\x1f', CAST(selected AS integer), '\x1f', since)
     FROM blobtend.objects ORDER BY key";
 const TOTALS: &str =
     "SELECT concat(objects, '\x1f', bytes, '\x1f', selected, '\x1f', selected_bytes) FROM blobtend.totals";
@@ -63,7 +65,7 @@ impl Database {
         let events = format!(
             "SELECT concat(position, '\x1f', sequence, '\x1f', aggregate_type, '\x1f', aggregate_id, '\x1f',
                            event_type, '\x1f', event_version, '\x1f', {time}, '\x1f', payload, '\x1f',
-                           metadata, '\x1f', hash, '\x1f', object_key, '\x1f', settled_slot)
+                           metadata, '\x1f', hash, '\x1f', object_key, '\x1f', '=' || settled_slot)
              FROM blobtend.events ORDER BY position"
         );
         let mut tables = Vec::new();

@@ -19,6 +19,7 @@ on_s3!(
     dropped_and_swapped_events_are_found,
     a_forged_event_with_a_true_hash_is_found_by_the_rules,
     a_projection_that_does_not_follow_from_the_events_is_found,
+    empty_text_does_not_pass_for_null,
     a_head_guards_what_no_seal_does_yet,
     seals_that_cannot_be_checked_are_never_a_pass,
     lists_are_bounded_and_counts_exact,
@@ -206,6 +207,26 @@ fn a_projection_that_does_not_follow_from_the_events_is_found(world: &World) {
         let expected = json!({ "finding_count": 1, "first_bad_position": null, "owners": owners });
         edited(world, sql).run("audit verify").finds("projection", None).with(expected);
     }
+}
+
+fn empty_text_does_not_pass_for_null(world: &World) {
+    world.upload("ann");
+    world.run("clear ann").exits(0);
+    world.plant(&["avatars/unread.png"]);
+    world.import(&["bob,avatars/unread.png"]).exits(0);
+    world.run("audit verify").exits(0);
+
+    for sql in [
+        "UPDATE pointers SET key = '' WHERE key IS NULL",
+        "UPDATE pointers SET key = 'NULL' WHERE key IS NULL",
+        "UPDATE objects SET content = '' WHERE content IS NULL",
+    ] {
+        let copy = edited(world, sql);
+        copy.run("audit verify").finds("projection", None).with(json!({ "finding_count": 1 }));
+        copy.run("rebuild").exits(0).with(json!({ "corrected": 1 }));
+    }
+    let copy = edited(world, "UPDATE events SET settled_slot = '' WHERE position = 1");
+    copy.run("audit verify").finds("column", 1);
 }
 
 fn a_head_guards_what_no_seal_does_yet(world: &World) {

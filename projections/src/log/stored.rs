@@ -53,7 +53,9 @@ impl<'a> Stored<'a> {
             metadata: next(),
             hash: next(),
             object_key: next(),
-            settled_slot: Some(next()).filter(|slot| !slot.is_empty()),
+            // Unless it is NULL it follows an equals sign, so that an empty one shows.
+            settled_slot: (fields.next().filter(|slot| !slot.is_empty()))
+                .map(|slot| slot.strip_prefix('=').unwrap_or(slot).into()),
         }
     }
 
