@@ -105,7 +105,7 @@ pub async fn legacy(session: &Session, action: Legacy) -> Result<Exit, Failure> 
                 dry_run,
                 limit,
                 even_if_overwritten,
-                report: create_report(report.as_deref())?,
+                report: create_report(session, report.as_deref())?,
             };
             session.show(&session.watch(blobtend.retire(options, control)).await?)
         }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use blobtend::{Audit, ChainHead, DatabaseLocation, Error, ExportFormat, Finding, Sealing, VerifyOptions};
+use blobtend::{Audit, ChainHead, Error, ExportFormat, Finding, Sealing, VerifyOptions};
 use clap::{Subcommand, ValueEnum};
 use indicatif::HumanCount as Count;
 use tempfile::NamedTempFile;
@@ -90,8 +90,8 @@ async fn export(session: &Session, file: Option<PathBuf>, format: Option<Format>
             }
         };
     };
-    let draft =
-        draft_of(&file, &session.settings.database).map_err(|why| Failure::bad_file("write", &file, why))?;
+    session.check_output(&file)?;
+    let draft = draft_of(&file).map_err(|why| Failure::bad_file("write", &file, why))?;
     let failed = |why| Failure::io(format!("write {}", file.display()), why);
     let audit = blobtend.export(format, draft.as_file().try_clone().map_err(failed)?).await?;
     draft.as_file().sync_all().map_err(failed)?;
@@ -100,16 +100,9 @@ async fn export(session: &Session, file: Option<PathBuf>, format: Option<Format>
 }
 
 /// A file beside `file`, to be renamed over it once it is whole.
-fn draft_of(file: &Path, database: &DatabaseLocation) -> io::Result<NamedTempFile> {
+fn draft_of(file: &Path) -> io::Result<NamedTempFile> {
     if file.symlink_metadata().is_ok_and(|found| !found.is_file()) {
         return Err(io::Error::other("it is not a plain file"));
-    }
-    if let (DatabaseLocation::Sqlite(database), Ok(file)) = (database, file.canonicalize()) {
-        let database = database.canonicalize()?.into_os_string();
-        let ending = file.as_os_str().as_encoded_bytes().strip_prefix(database.as_encoded_bytes());
-        if matches!(ending, Some(b"" | b"-wal" | b"-shm")) {
-            return Err(io::Error::other("it is the database"));
-        }
     }
     NamedTempFile::new_in(std::path::absolute(file)?.parent().unwrap_or(file))
 }

@@ -22,7 +22,7 @@ pub async fn reconcile(session: &Session, args: Reconcile) -> Result<Exit, Failu
         dry_run: args.dry_run,
         allow_unknown: args.allow_unknown,
         try_patterns: (!args.key_pattern.is_empty()).then_some(KeyPatterns(args.key_pattern)),
-        report: create_report(args.report.as_deref())?,
+        report: create_report(session, args.report.as_deref())?,
     };
     let run = match blobtend {
         Some(blobtend) => session.watch(blobtend.reconcile(options, &session.control)).await,
@@ -32,8 +32,12 @@ pub async fn reconcile(session: &Session, args: Reconcile) -> Result<Exit, Failu
 }
 
 /// Made before the run, so that a bad path is found before anything changes.
-pub fn create_report(path: Option<&Path>) -> Result<Option<Box<dyn Write + Send>>, Failure> {
+pub fn create_report(
+    session: &Session,
+    path: Option<&Path>,
+) -> Result<Option<Box<dyn Write + Send>>, Failure> {
     let Some(path) = path else { return Ok(None) };
+    session.check_output(path)?;
     Ok(Some(Box::new(File::create(path).map_err(|why| Failure::bad_file("write", path, why))?)))
 }
 

@@ -54,6 +54,7 @@ pub async fn download(session: &Session, target: Target, file: Option<PathBuf>) 
     let (pointer, bytes) = target.on(session.open_existing().await?).download().await?;
     match file {
         Some(file) => {
+            session.check_output(&file)?;
             std::fs::write(&file, &bytes).map_err(|why| Failure::bad_file("write", &file, why))?;
             session.show(&pointer)
         }

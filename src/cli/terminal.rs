@@ -1,11 +1,12 @@
 //! One command's dealings with the person who ran it: signals, progress, questions and logs.
 
 use std::io::{self, IsTerminal, Write};
+use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use blobtend::{Blobtend, Control, Phase, Settings};
+use blobtend::{Blobtend, Control, DatabaseLocation, Phase, Settings};
 use indicatif::{HumanCount, ProgressBar, ProgressFinish};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, prelude::*};
@@ -64,6 +65,18 @@ impl Session {
 
     pub fn show(&self, value: &impl View) -> Result<Exit, Failure> {
         self.output.show(value)
+    }
+
+    /// Refuses to write a result over the database, or over SQLite's files beside it.
+    pub fn check_output(&self, file: &Path) -> Result<(), Failure> {
+        if let DatabaseLocation::Sqlite(database) = &self.settings.database
+            && let (Ok(database), Ok(target)) = (database.canonicalize(), file.canonicalize())
+            && let Some(b"" | b"-wal" | b"-shm") =
+                target.as_os_str().as_encoded_bytes().strip_prefix(database.as_os_str().as_encoded_bytes())
+        {
+            return Err(Failure::bad_file("write", file, io::Error::other("it is the database")));
+        }
+        Ok(())
     }
 
     /// The first signal lets a run record what it has done; anything else is safe to drop.

@@ -126,3 +126,18 @@ fn another_place_than_the_recorded_one_is_refused(world: &World) {
     assert!(!world.path("elsewhere").exists());
     world.store.holds_only(keys);
 }
+
+#[test]
+fn no_output_is_written_over_the_database() {
+    let world = World::local();
+    let key = world.upload("42");
+    world.run("legacy set users/{owner}.png").exits(0);
+    for command in
+        ["download 42 -o", "reconcile --report", "reconcile --dry-run --report", "legacy retire --report"]
+    {
+        for ending in ["", "-wal"] {
+            world.run(format!("{command} {}{ending}", world.database.url())).fails(2, "it is the database");
+        }
+    }
+    world.serves("42", &key);
+}
