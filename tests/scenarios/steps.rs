@@ -1,6 +1,6 @@
 //! A service that writes to the store itself, and then records, verifies, selects and deletes.
 
-use blobtend::{ObjectKey, Pointer, Revision, SlotHandle};
+use blobtend::{Blobtend, ObjectKey, Pointer, Revision, Settings, SlotHandle};
 use blobtend_testkit::png;
 use serde_json::json;
 
@@ -59,7 +59,12 @@ fn an_object_is_recorded_verified_selected_and_deleted(world: &World) {
     for _ in 0..2 {
         assert_eq!(block_on(slot.delete(&spare)).unwrap(), after);
     }
-    world.days_ago(-8, || block_on(slot.delete(&old))).unwrap();
+    // Not by setting the clock ahead: `spare` would look left behind, and the background retry that
+    // follows a command by a second could remove it before the sweep does.
+    let no_window =
+        Settings { retention: "0s".parse().ok(), allow_short_retention: true, ..world.settings() };
+    let impatient = block_on(Blobtend::open(no_window)).unwrap().avatar(&before.owner);
+    block_on(impatient.delete(&old)).unwrap();
     assert_eq!(world.deleted("42"), [spare.as_str(), old.as_str()]);
     world.run("sweep").exits(0).with(json!({ "removed": 2 }));
     world.store.holds_only([key.as_str()]);
