@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use blobtend_domain::Time;
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use http::StatusCode;
 use http::header::{DATE, HeaderMap, HeaderName, RETRY_AFTER, SERVER};
 use object_store::client::{
@@ -87,7 +87,7 @@ impl StoreClock {
 
     pub fn now(&self) -> Option<Time> {
         let (date, seen) = (*self.0.lock().unwrap_or_else(PoisonError::into_inner))?;
-        Some(date + Self::RESOLUTION + seen.elapsed())
+        date.checked_add_signed(TimeDelta::from_std(Self::RESOLUTION + seen.elapsed()).ok()?)
     }
 
     fn observe(&self, headers: &HeaderMap) {
@@ -171,4 +171,18 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
 
 fn date_in(headers: &HeaderMap, name: HeaderName) -> Option<Time> {
     Some(DateTime::parse_from_rfc2822(headers.get(name)?.to_str().ok()?).ok()?.to_utc())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_date_at_the_end_of_time_is_no_clock() {
+        let headers = HeaderMap::from_iter([(DATE, "31 Dec 262142 23:59:59 GMT".parse().unwrap())]);
+        assert!(date_in(&headers, DATE).is_some());
+        let clock = StoreClock::default();
+        clock.observe(&headers);
+        assert_eq!(clock.now(), None);
+    }
 }
