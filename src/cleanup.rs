@@ -59,6 +59,7 @@ pub struct Claimant {
 }
 
 impl Claimant {
+    /// Unlike [`Blobtend::open`], it accepts a store or prefix other than the database's own.
     pub async fn open(settings: Settings) -> Result<Self> {
         let (database, home) = find_or_found(&settings).await?;
         let (place, key_patterns) =

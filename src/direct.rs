@@ -20,6 +20,7 @@ use crate::{Blobtend, Error, Result, SlotHandle, Upload};
 /// Where a client can PUT an image, with no other credential.
 #[derive(Clone, PartialEq, Eq)]
 pub struct DirectUpload {
+    /// Names the upload when it is completed.
     pub id: UploadId,
     /// blobtend's own links are relative: `/links/<token>`.
     pub url: String,
@@ -135,6 +136,7 @@ impl Staged {
         self.size
     }
 
+    /// Checks the staged bytes, stores them under a new key, and points the slot at it.
     pub async fn complete(self) -> Result<Pointer> {
         let upload = Upload::resumed(self.target.clone(), self.expected, self.erasures);
         self.target.unless_answered(async { upload.store(self.read().await?).await?.commit().await }).await

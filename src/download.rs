@@ -24,6 +24,7 @@ type Body = BoxStream<'static, Result<Bytes>>;
 pub struct Download {
     /// Told from the bytes, whatever the store or the key says.
     pub content_type: String,
+    /// The length of the body, in bytes.
     pub size: u64,
     /// Strong, and without quotes: the SHA-256 where that is known.
     pub etag: String,

@@ -17,6 +17,7 @@ const MAX_FAILURES_LISTED: usize = 1_000;
 /// What a template finds in the store.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct LegacyCount {
+    /// The one that reads now fall back to.
     pub template: LegacyTemplate,
     /// Objects that fit it.
     pub found: u64,
@@ -24,8 +25,10 @@ pub struct LegacyCount {
     pub legacy_slots: u64,
 }
 
+/// What became of the legacy objects in one backfill.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 pub struct Backfilled {
+    /// Now under a new key, which their slot points at.
     pub copied: u64,
     /// Set by a live writer in the meantime, or no longer in the store.
     pub overtaken: u64,
@@ -37,9 +40,12 @@ pub struct Backfilled {
     pub failures: Vec<BackfillFailure>,
 }
 
+/// A legacy object that could not be copied.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct BackfillFailure {
+    /// Where it lies.
     pub key: ObjectKey,
+    /// For a person.
     pub reason: String,
 }
 

@@ -15,6 +15,21 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | Upload, select, clear or read an image | [`Blobtend::avatar`], which gives a [`SlotHandle`] |
+//! | Show one in a browser | [`Blobtend::link`] |
+//! | Remove what is no longer used | [`Blobtend::sweep`], [`Blobtend::reconcile`], or both by [`Blobtend::keep_timetable`] |
+//! | Remove all of an owner's images now | [`Blobtend::erase`] |
+//! | Adopt a bucket that is in use | [`Blobtend::import`], then [`Claimant`] |
+//! | Audit | [`Blobtend::history`], [`Blobtend::explain`], [`Blobtend::verify`] |
+//! | Handle a failure | [`Error::kind`] |
+//!
+//! The library runs on Tokio, and needs neither of the default features: `cli` is the `blobtend`
+//! binary, and `server` is the module `http`.
+
+#![warn(missing_docs)]
 
 mod audit;
 mod cleanup;

@@ -27,6 +27,7 @@ pub struct Past {
 /// One slot at some moment.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct PastPointer {
+    /// As it was then.
     #[serde(flatten)]
     pub pointer: Pointer,
     /// How the moment was understood, such as "the end of 3 March 2027, UTC".
@@ -42,10 +43,14 @@ pub struct PastPointer {
 /// Who moved a slot, and when.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Change {
+    /// That of the event in the log.
     pub position: u64,
+    /// By the database's clock.
     #[serde(serialize_with = "every_digit")]
     pub time: Time,
+    /// A person, a service or a token's name.
     pub actor: Actor,
+    /// The end user whom a service named.
     pub on_behalf_of: Option<Actor>,
 }
 

@@ -14,10 +14,13 @@ const EVENTS_AT_ONCE: usize = 4_000;
 /// Every key that an owner had up to their latest erase, as things stand now.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Receipt {
+    /// Who was erased.
     pub owner: OwnerId,
+    /// When the latest erase committed.
     pub erased_at: Time,
     /// The latest erase run, and who started it.
     pub run: Option<RunId>,
+    /// Who started that run.
     pub actor: Option<Actor>,
     /// Whether the store has confirmed that nothing is left.
     pub complete: bool,
@@ -26,6 +29,7 @@ pub struct Receipt {
     pub searched: bool,
     /// How many keys are gone, and how many are not, listed or not.
     pub removed: u64,
+    /// Those that are not.
     pub pending: u64,
     /// What stands in the way, with the number of keys.
     pub needs: Vec<String>,
@@ -35,19 +39,25 @@ pub struct Receipt {
     pub next: Option<u64>,
 }
 
+/// One key on a [`Receipt`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct ErasedKey {
+    /// Where the image was.
     pub key: ObjectKey,
+    /// Whether its bytes are gone.
     pub state: Fate,
     /// When the store confirmed the removal, to which run, and with what answer.
     pub removed_at: Option<Time>,
+    /// The run that removed it.
     pub removed_by: Option<RunId>,
+    /// Such as `removed`, `absent` or `hidden`.
     pub answer: Option<String>,
     /// Why it is pending.
     pub why: Option<String>,
 }
 
 impl Receipt {
+    /// The length of a page.
     pub const MAX_KEYS: usize = 1_000;
 }
 

@@ -50,11 +50,16 @@ pub(crate) struct Shared {
 pub struct Config {
     /// Without its password.
     pub database: String,
+    /// Where the images are.
     #[serde(flatten)]
     pub place: Place,
+    /// This handle's own, or else the database's.
     pub retention: Retention,
+    /// `None` where links are signed.
     pub public_url: Option<PublicUrl>,
+    /// Those of the last claim.
     pub key_patterns: KeyPatterns,
+    /// What reads of a default slot fall back to until it is first set.
     pub legacy: Option<LegacyTemplate>,
     /// Only its origin, as the rest of the URL may be a credential.
     pub cache_hook: Option<String>,
@@ -111,6 +116,7 @@ impl Blobtend {
         Ok(Run::latest(self.database(), kind, before.unwrap_or(RunId::MAX), limit).await?)
     }
 
+    /// `None` if there is no such run.
     pub async fn run(&self, id: RunId) -> Result<Option<Run>> {
         Ok(Run::numbered(self.database(), id).await?)
     }
@@ -125,6 +131,7 @@ impl Blobtend {
         Ok(self.database().retry_removals(key).await?)
     }
 
+    /// The settings in force for this handle.
     pub async fn config(&self) -> Result<Config> {
         let database = self.database();
         Ok(Config {
@@ -157,6 +164,7 @@ impl Blobtend {
         &self.shared.database
     }
 
+    /// The store and prefix that hold the images.
     pub fn place(&self) -> &Place {
         &self.shared.place
     }

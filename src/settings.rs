@@ -11,9 +11,11 @@ use crate::{Error, Result};
 /// What to open. The default is SQLite and a directory, both under `blobtend-data`.
 #[derive(Debug, Clone, Default)]
 pub struct Settings {
+    /// A SQLite file, or a PostgreSQL database.
     pub database: DatabaseLocation,
     /// The database records its store and prefix at first use, so later they can be left out.
     pub store: Option<StoreLocation>,
+    /// The folder in the store; at first use, `avatars` by default.
     pub prefix: Option<Prefix>,
     /// Credentials and endpoint. `None` reads the cloud's usual environment variables.
     pub store_options: Option<StoreOptions>,

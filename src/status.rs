@@ -11,18 +11,22 @@ use crate::{Blobtend, Config, Result};
 /// A backlog this old is not being worked on, or not fast enough.
 const HOOK_OVERDUE_SECONDS: u64 = 15 * 60;
 
+/// Whether everything is well.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Status {
+    /// The settings in force.
     #[serde(flatten)]
     pub config: Config,
     /// How many events the log holds.
     pub position: u64,
+    /// How much is stored.
     #[serde(flatten)]
     pub totals: Totals,
     /// How long the oldest unselected object has been so, by the database's clock.
     pub oldest_unselected_seconds: Option<u64>,
     /// Changes that lost a race for a revision, ever.
     pub conflicts: u64,
+    /// Removals that are not finished.
     pub queue: QueueCounts,
     /// Attempts at a removal that the store refused, ever.
     pub failed_removals: u64,
@@ -32,16 +36,20 @@ pub struct Status {
     pub legacy_slots: u64,
     /// `None` unless ownership is proved.
     pub claim: Option<Claim>,
+    /// However it ended.
     pub last_reconcile: Option<Run>,
+    /// However it ended.
     pub last_sweep: Option<Run>,
     /// The last reconcile that reached its end.
     pub last_good_reconcile: Option<Run>,
+    /// The last sweep that reached its end.
     pub last_good_sweep: Option<Run>,
     /// What a person should do. Empty when all is well.
     pub needs: Vec<String>,
 }
 
 impl Blobtend {
+    /// Reads the database, and checks ownership in the store. It lists no images.
     pub async fn status(&self) -> Result<Status> {
         self.status_within(Duration::MAX).await
     }

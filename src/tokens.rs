@@ -20,7 +20,9 @@ const REMEMBERED: u64 = 10_000;
 /// A token, at the one time when it can be seen.
 #[derive(Clone, Serialize)]
 pub struct NewToken {
+    /// What a client sends as `Authorization: Bearer`.
     pub token: String,
+    /// What the database keeps, beside its hash.
     #[serde(flatten)]
     pub record: TokenRecord,
 }
@@ -29,6 +31,7 @@ pub struct NewToken {
 pub(crate) struct RecentTokens(Cache<[u8; 32], Option<Arc<TokenRecord>>>);
 
 impl Blobtend {
+    /// Makes a token for the HTTP API. No two that are in force have the same name.
     pub async fn create_token(&self, name: &Actor, role: Role) -> Result<NewToken> {
         // With 256 random bits there is nothing to guess, so a fast hash is as good as a slow one.
         let token = format!("{PREFIX}{}", Digest(rand::random()));

@@ -103,11 +103,13 @@ impl Upload {
 }
 
 impl StoredUpload {
+    /// Where the bytes are. Nothing points at it until the commit.
     pub fn key(&self) -> &ObjectKey {
         let (Stored::Now(_, Verification { key, .. }) | Stored::Earlier(key, _)) = &self.0;
         key
     }
 
+    /// Points the slot at the upload, unless another change or an erase came first.
     pub async fn commit(self) -> Result<Pointer> {
         let result = match self.0 {
             Stored::Earlier(_, answer) => pointer_in(answer),

@@ -13,6 +13,7 @@ use crate::{
 
 /// Why the rules could not have produced an event.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says it")]
 pub enum Breach {
     #[error("the rules refuse it, as {}", .0.to_string().split("; ").next().unwrap_or_default())]
     Refused(#[from] Refusal),
@@ -57,6 +58,7 @@ impl KeyAudit {
         Self { owner, avatar: Avatar::default() }
     }
 
+    /// What the events so far say of the key.
     pub fn object(&self, key: &ObjectKey) -> Option<&Object> {
         self.avatar.object(key)
     }
@@ -121,6 +123,7 @@ pub struct SlotAudit {
 }
 
 impl SlotAudit {
+    /// Judges the next event. The slot follows it even if it is a breach.
     pub fn follow(&mut self, event: &Event) -> Result<(), Breach> {
         let verdict = self.judge(event);
         self.is_being_replaced = event.settled_slot().is_none();

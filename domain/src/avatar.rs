@@ -16,17 +16,23 @@ pub struct Avatar {
     pub(crate) first_moved: Option<Time>,
 }
 
+/// What one slot points at.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SlotState {
+    /// `None` if it has no image.
     pub key: Option<ObjectKey>,
+    /// How often it has changed.
     pub revision: Revision,
     /// Whether an import, and not a command, made the last change.
     pub imported: bool,
 }
 
+/// What the log says of one key.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Object {
+    /// In bytes.
     pub size: u64,
+    /// Whether it is in use, or dead.
     pub standing: Standing,
     /// The one slot that has ever pointed at it.
     pub slot: Option<Slot>,
@@ -34,10 +40,15 @@ pub struct Object {
     pub verified: Option<Verification>,
 }
 
+/// Where a key is in its life.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the variant's line names its field")]
 pub enum Standing {
+    /// A slot points at it.
     Selected,
+    /// No slot does, and its retention window opened at `since`.
     Unselected { since: Time },
+    /// Dead for good, whether or not its bytes are gone.
     Deleted,
 }
 
@@ -56,18 +67,22 @@ impl Avatar {
         self.slots.get(slot).cloned().unwrap_or_default()
     }
 
+    /// Every slot that has been set, by name.
     pub fn slots(&self) -> impl Iterator<Item = (&Slot, &SlotState)> {
         self.slots.iter()
     }
 
+    /// Every key that the replayed events name.
     pub fn objects(&self) -> impl Iterator<Item = (&ObjectKey, &Object)> {
         self.objects.iter()
     }
 
+    /// `None` for a key that no replayed event names.
     pub fn object(&self, key: &ObjectKey) -> Option<&Object> {
         self.objects.get(key)
     }
 
+    /// The [`object`](Self::object)'s standing.
     pub fn standing(&self, key: &ObjectKey) -> Option<Standing> {
         self.object(key).map(|object| object.standing)
     }

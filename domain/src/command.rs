@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Expected, ImportRow, ObjectKey, Retention, Revision, RunId, Slot, Time, Verification};
 
+/// What can be asked of an [`Avatar`](crate::Avatar).
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[expect(missing_docs, reason = "fields of one name mean the same in every command")]
 pub enum Command {
     /// Record a new object and select it.
     Upload {
@@ -27,6 +29,7 @@ pub enum Command {
     Verify { object: Verification },
     /// Point a slot at a known object, which has just been checked.
     Select { object: Verification, slot: Slot, expected: Expected },
+    /// Leave a slot without an image.
     Clear {
         slot: Slot,
         expected: Expected,
@@ -51,12 +54,17 @@ pub enum Command {
 /// A key that the reconciler takes for an orphan.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Nominee {
+    /// What to delete.
     pub key: ObjectKey,
+    /// In bytes, as listed or recorded.
     pub size: u64,
+    /// What the aggregate checks again.
     pub grounds: Grounds,
 }
 
+/// Why a key is taken for an orphan. `modified` is the store's date for the object.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the enum's line names its fields")]
 pub enum Grounds {
     /// Recorded, and unselected for longer than the window.
     Unselected,
@@ -77,6 +85,7 @@ pub enum Grounds {
 /// What a decision needs to know besides the owner's events.
 #[derive(Debug, Clone, Default)]
 pub struct Facts {
+    /// The database's clock.
     pub now: Time,
     /// How often the owner has been erased. Erasing an empty owner leaves no event to tell by.
     pub erasures: u64,
@@ -103,6 +112,7 @@ pub enum Scope<'a> {
 }
 
 impl Command {
+    /// The events that must be replayed to decide it.
     pub fn scope(&self) -> Scope<'_> {
         match self {
             Self::Upload { slot, .. } | Self::Select { slot, .. } | Self::Clear { slot, .. } => {
@@ -137,36 +147,50 @@ impl Command {
 
 /// Why a command did not move the pointer.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[expect(missing_docs, reason = "the fields are those that the message names")]
 pub enum Refusal {
+    /// The slot is not at the revision that was expected.
     #[error(
         "revision conflict: slot `{slot}` is at revision {current}, not {expected}; read it and try again"
     )]
     Conflict { slot: Slot, expected: Revision, current: Revision },
+    /// An erase came while the upload was under way.
     #[error("the owner was erased while this upload was under way, so the upload was deleted too")]
     Erased,
+    /// The key is dead for good.
     #[error("the key {0} is deleted for good; upload the image again")]
     Deleted(ObjectKey),
+    /// The key is not new.
     #[error("the key {0} is already recorded; every upload needs a new key")]
     AlreadyRecorded(ObjectKey),
+    /// The owner has no such key.
     #[error("the key {0} is not one of this owner's; the owner's history lists those")]
     Unknown(ObjectKey),
+    /// The key has served another slot.
     #[error("the key {key} belongs to slot `{slot}`; upload the image again to use it in another")]
     OtherSlot { key: ObjectKey, slot: Slot },
+    /// The object in the store is not the one that was verified.
     #[error("the object {0} is not the one that was verified; upload the image again")]
     Changed(ObjectKey),
+    /// The key is recorded, and not yet verified.
     #[error("the key {0} is recorded and not yet verified; verify it, then select it")]
     Unverified(ObjectKey),
+    /// A slot points at the key.
     #[error("the key {0} is selected; clear its slot or select another key first")]
     InUse(ObjectKey),
+    /// Something else may use the key, so it is never deleted.
     #[error("the key {0} is protected, as something else may use it, and is never deleted")]
     Protected(ObjectKey),
+    /// The key is inside its retention window.
     #[error(
         "the key {key} is retained until {}, as pages may still show it; cleanup deletes it then",
         until.to_rfc3339_opts(chrono::SecondsFormat::AutoSi, true)
     )]
     Retained { key: ObjectKey, until: Time },
+    /// An import would move a pointer that a command has set.
     #[error("a command has set this slot, and an import never moves such a pointer")]
     SetByCommand,
+    /// An import would give one key to two slots.
     #[error("another slot uses this key, and a key can serve only one")]
     Shared,
 }

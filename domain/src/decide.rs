@@ -8,7 +8,9 @@ use crate::{
 /// The answer to a command. An upload that loses has both events and a refusal.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Decision {
+    /// To be committed together, in this order.
     pub events: Vec<Event>,
+    /// Why the pointer did not move.
     pub refusal: Option<Refusal>,
 }
 
@@ -22,6 +24,7 @@ impl From<Result<Vec<Event>, Refusal>> for Decision {
 }
 
 impl Avatar {
+    /// Applies the rules to a command. Nothing changes until the events are applied.
     pub fn decide(&self, command: Command, facts: &Facts) -> Decision {
         match command {
             Command::Upload { object, slot, expected, erasures } => {

@@ -10,6 +10,7 @@ use crate::text::serde_as_text;
 pub struct Digest(pub [u8; 32]);
 
 impl Digest {
+    /// Hashes these bytes.
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
         Self(Sha256::digest(bytes).into())
     }

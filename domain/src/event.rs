@@ -7,6 +7,7 @@ use crate::{EventType, ObjectKey, Revision, RunId, Slot, Time, Verification};
 ///
 /// Each event carries the object's size, so that totals follow from the event alone.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "fields of one name mean the same in every event")]
 pub enum Event {
     /// Bytes were stored under a new key.
     Uploaded { key: ObjectKey, size: u64, at: Time },
@@ -43,9 +44,11 @@ pub enum Event {
 pub enum Cause {
     /// A `Selected` with the same revision follows in the same commit.
     Replaced,
+    /// A command left the slot without an image.
     Cleared,
     /// An import said that the slot has no image.
     Withdrawn,
+    /// Its owner was erased.
     Erased,
 }
 
@@ -53,13 +56,17 @@ pub enum Cause {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
+    /// It was replaced or cleared a whole retention window ago.
     Superseded,
+    /// It was recorded, and no slot ever pointed at it.
     NeverSelected,
     /// It was found in the store, and no writer ever committed it.
     Unrecorded,
+    /// It held the unchecked bytes of a direct upload.
     Staged,
     /// A legacy object whose pointer has moved on.
     Retired,
+    /// Its owner was erased.
     Erased,
 }
 
@@ -72,10 +79,12 @@ impl Event {
         [Self::Uploaded { key: object.key.clone(), size: object.size, at }, Self::Verified(object)]
     }
 
+    /// As the log's `event_type` spells it.
     pub fn name(&self) -> &'static str {
         EventType::of(self).as_str()
     }
 
+    /// The key that it happened to.
     pub fn key(&self) -> &ObjectKey {
         match self {
             Self::Uploaded { key, .. }

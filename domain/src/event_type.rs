@@ -5,6 +5,7 @@ use crate::{Event, Invalid};
 
 /// Which of the five an [`Event`] is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[expect(missing_docs, reason = "each stands for the event of its name")]
 pub enum EventType {
     Uploaded,
     Verified,
@@ -14,9 +15,11 @@ pub enum EventType {
 }
 
 impl EventType {
+    /// In the order of a key's life.
     pub const ALL: [Self; 5] =
         [Self::Uploaded, Self::Verified, Self::Selected, Self::Superseded, Self::Deleted];
 
+    /// This event's type.
     pub fn of(event: &Event) -> Self {
         match event {
             Event::Uploaded { .. } => Self::Uploaded,

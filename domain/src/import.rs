@@ -4,15 +4,21 @@ use std::collections::BTreeSet;
 
 use crate::{Avatar, Cause, Event, Facts, ObjectKey, Refusal, Slot, Verification};
 
+/// What an application's table says of one slot.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ImportRow {
+    /// The slot, of the owner whose command this is.
     pub slot: Slot,
+    /// What it should point at.
     pub image: RowImage,
 }
 
+/// A row's image, after it was looked for in the store.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum RowImage {
+    /// The row says that there is none.
     None,
+    /// The store lists it.
     Seen(Verification),
     /// The row names an image that cannot be recorded: this key, if it is one at all.
     Unseen(Option<ObjectKey>),
@@ -28,6 +34,7 @@ impl ImportRow {
 /// What a row does to its slot.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Admission {
+    /// These events would make the slot say what the row says.
     Moves(Vec<Event>),
     /// The slot already says what the row says.
     Unchanged,
@@ -35,10 +42,12 @@ pub enum Admission {
     Outdated,
     /// The row names an image that was not seen.
     Unverified,
+    /// The rules forbid it.
     Refused(Refusal),
 }
 
 impl Avatar {
+    /// Judges one row, and changes nothing.
     pub fn admit(&self, row: &ImportRow, facts: &Facts) -> Admission {
         let state = self.slot(&row.slot);
         let is_commanded = facts.erasures > 0 || state.is_set_by_command();

@@ -32,6 +32,7 @@ pub enum Retirement {
     Waiting,
     /// Written after its pointer moved, so it may be the owner's newest image.
     Overwritten,
+    /// It can be deleted.
     Due,
 }
 
@@ -42,6 +43,7 @@ impl LegacyTemplate {
         is_plain.then(|| format!("{}{owner}{}", self.before, self.after).parse().ok())?
     }
 
+    /// The owner whose [`key_of`](Self::key_of) is this name.
     pub fn owner_of(&self, name: &str) -> Option<OwnerId> {
         let owner = name.strip_prefix(&self.before)?.strip_suffix(&self.after)?.parse().ok()?;
         self.key_of(&owner).map(|_| owner)
@@ -90,6 +92,7 @@ impl Avatar {
             && self.check_new(key, facts).is_ok()
     }
 
+    /// Judges this owner's legacy object, which was last written at `modified`.
     pub fn retirement(
         &self,
         key: &ObjectKey,

@@ -1,6 +1,19 @@
 //! The rules of blobtend: ids, keys, commands, events and the [`Avatar`] aggregate.
 //!
 //! Nothing here does I/O or reads a clock. What a decision needs from outside comes in as [`Facts`].
+//!
+//! ```
+//! use blobtend_domain::{OwnerId, Prefix, Shape};
+//!
+//! let (prefix, owner): (Prefix, OwnerId) = ("avatars".parse()?, "auth0|5f".parse()?);
+//! let key = prefix.new_key(&owner, 7, "jpg")?;
+//!
+//! assert_eq!(key.as_str(), "avatars/auth0=7c5f/00000000000000000000000000000007.jpg");
+//! assert_eq!(prefix.shape_of(key.as_str()), Shape::Upload(owner));
+//! # Ok::<(), blobtend_domain::Invalid>(())
+//! ```
+
+#![warn(missing_docs)]
 
 mod audit;
 mod avatar;

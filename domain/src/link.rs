@@ -14,7 +14,9 @@ pub struct LinkLifetime(Retention);
 /// When one link works, in whole seconds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Term {
+    /// When it counts as signed.
     pub start: Time,
+    /// The first instant at which it is refused.
     pub end: Time,
 }
 
@@ -33,6 +35,7 @@ impl LinkLifetime {
         self.0 > retention
     }
 
+    /// No longer than the retention, unless that is under a minute.
     pub fn capped_by(self, retention: Retention) -> Self {
         Self(self.0.min(retention.max(Self::SHORTEST_CAPPED)))
     }
@@ -48,6 +51,7 @@ impl LinkLifetime {
 }
 
 impl Term {
+    /// Drops the fraction of a second from `start`.
     pub fn starting(start: Time, length: Retention) -> Self {
         let start = chrono::SubsecRound::trunc_subsecs(start, 0);
         Self { start, end: length.end(start) }

@@ -17,7 +17,9 @@ const LIKE_A_UNIX_TIME: u64 = 1_000_000_000;
 pub enum Moment {
     /// A day in UTC.
     Date(NaiveDate),
+    /// An instant.
     Time(Time),
+    /// That of an event in the log.
     Position(u64),
 }
 
@@ -40,6 +42,7 @@ impl Moment {
         }
     }
 
+    /// `None` for a date or a time.
     pub fn position(self) -> Option<u64> {
         match self {
             Self::Position(position) => Some(position),

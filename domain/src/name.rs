@@ -41,6 +41,7 @@ impl OwnerId {
         Self(format!("{RESERVED}{:03x}", u16::from_be_bytes([high, low]) >> 4))
     }
 
+    /// Whether it is one of the ids that [`reserved_for`](Self::reserved_for) draws on.
     pub fn is_reserved(&self) -> bool {
         self.0.starts_with(RESERVED)
     }

@@ -27,6 +27,7 @@ pub enum Shape {
     Staged(OwnerId),
     /// A mark or a seal.
     Bookkeeping,
+    /// Anything else, which may be another program's.
     Foreign,
 }
 
@@ -36,10 +37,12 @@ impl Prefix {
         &self.0
     }
 
+    /// Whether it is `/`.
     pub fn is_whole_store(&self) -> bool {
         self.0.is_empty()
     }
 
+    /// Whether the key lies in this folder, at any depth.
     pub fn contains(&self, key: &ObjectKey) -> bool {
         key.as_str().starts_with(&self.0)
     }
@@ -74,6 +77,7 @@ impl Prefix {
         format!("{}{BOOKKEEPING}", self.0)
     }
 
+    /// `name` is as the store lists it, prefix included.
     pub fn shape_of(&self, name: &str) -> Shape {
         let Some(name) = name.strip_prefix(&self.0) else { return Shape::Foreign };
         if name.starts_with(BOOKKEEPING) {

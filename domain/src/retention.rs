@@ -26,6 +26,7 @@ impl Retention {
         Self(Duration::from_secs(seconds))
     }
 
+    /// The window's length, in whole seconds.
     pub fn duration(self) -> Duration {
         self.0
     }
@@ -46,6 +47,7 @@ impl Retention {
             .unwrap_or(Time::MIN_UTC)
     }
 
+    /// Whether a window that opened at `start` has ended by `now`.
     pub fn has_passed(self, start: Time, now: Time) -> bool {
         start <= self.cutoff(now)
     }

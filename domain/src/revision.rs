@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 pub struct Revision(pub u64);
 
 impl Revision {
+    /// The revision after one more change.
     pub fn next(self) -> Self {
         Self(self.0.saturating_add(1))
     }
@@ -23,6 +24,7 @@ impl fmt::Display for Revision {
 /// The revision that a writer must find for its change to win.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Expected {
+    /// Exactly this one.
     Revision(Revision),
     /// The last writer wins.
     Any,

@@ -19,6 +19,7 @@ pub enum Role {
 }
 
 impl Role {
+    /// Every role, for a message that lists them.
     pub const ALL: [Self; 4] = [Self::Reader, Self::Writer, Self::Auditor, Self::Admin];
 
     /// Whether this role may do all that the other may.
@@ -26,6 +27,7 @@ impl Role {
         self == other || self == Self::Admin || other == Self::Reader
     }
 
+    /// As flags and JSON spell it.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Reader => "reader",

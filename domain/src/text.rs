@@ -9,6 +9,7 @@ pub struct Invalid {
 }
 
 impl Invalid {
+    /// Reads as "the `what` `why`", such as "the key is empty".
     pub fn new(what: &'static str, why: impl Into<String>) -> Self {
         Self { what, why: why.into() }
     }
@@ -37,6 +38,7 @@ macro_rules! checked_text {
         pub struct $name(String);
 
         impl $name {
+            /// The text, exactly as it was given.
             pub fn as_str(&self) -> &str {
                 &self.0
             }

@@ -7,9 +7,13 @@ use crate::{Digest, ObjectKey};
 /// Evidence that an object exists.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Verification {
+    /// The object that was looked at.
     pub key: ObjectKey,
+    /// In bytes.
     pub size: u64,
+    /// `None` where the store gave none.
     pub etag: Option<String>,
+    /// How it was looked at.
     pub check: Check,
     /// Present where the bytes were read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -31,15 +35,22 @@ pub enum Check {
 /// What an image's bytes are.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Content {
+    /// Such as `image/jpeg`, told from the bytes.
     pub content_type: String,
+    /// In pixels, after orientation.
     pub width: u32,
+    /// In pixels, after orientation.
     pub height: u32,
+    /// Of the bytes as stored.
     pub sha256: Digest,
 }
 
+/// How a fresh look at an object compares with its verification.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Likeness {
+    /// Nothing shows a change.
     Same,
+    /// Its size or its SHA-256 differs.
     Changed,
     /// Only the ETag differs, as it does after a store is copied. The SHA-256 will tell.
     ReadToTell,
@@ -58,6 +69,7 @@ impl Verification {
         }
     }
 
+    /// Known where the bytes were read.
     pub fn sha256(&self) -> Option<Digest> {
         self.content.as_ref().map(|content| content.sha256)
     }

@@ -2,10 +2,14 @@
 //!
 //! A released migration never changes. The schema's version is the number of those applied.
 
+#![warn(missing_docs)]
+
 /// One step of the schema, for each database.
 #[derive(Debug)]
 pub struct Migration {
+    /// Statements that run in one transaction, and name the schema `blobtend`.
     pub postgres: &'static str,
+    /// The same step for SQLite.
     pub sqlite: &'static str,
 }
 

@@ -85,6 +85,7 @@ impl Database {
         })
     }
 
+    /// Where it was opened.
     pub fn location(&self) -> &DatabaseLocation {
         &self.location
     }

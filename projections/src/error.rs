@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 /// Why the database could not do something. No message holds a password.
 #[derive(Debug, Clone, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says it")]
 pub enum Error {
     #[error("cannot open the database {location}: {why}")]
     Open { location: String, why: String },

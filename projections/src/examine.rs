@@ -9,17 +9,20 @@ use crate::{Database, DatabaseLocation};
 #[derive(Debug)]
 pub struct Examination(Database);
 
+/// How far a database is set up.
 #[derive(Debug)]
 pub enum Schema {
     /// blobtend has never been used here.
     Absent,
     /// The next command migrates it.
     Outdated,
+    /// Ready for use, through this handle.
     Current(Database),
 }
 
 /// What decides whether a PostgreSQL server keeps what it committed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, sqlx::FromRow)]
+#[expect(missing_docs, reason = "the others are PostgreSQL's settings of the same names")]
 pub struct Durability {
     pub fsync: bool,
     pub full_page_writes: bool,
@@ -95,6 +98,7 @@ impl Examination {
         }
     }
 
+    /// Closes its connections.
     pub async fn end(self) {
         self.0.close().await;
     }

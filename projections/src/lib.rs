@@ -3,6 +3,8 @@
 //! [`Database::execute`] is the one way to change the log. The projections and the removal queue
 //! change in the same transaction as the events.
 
+#![warn(missing_docs)]
+
 mod connect;
 mod database;
 mod error;

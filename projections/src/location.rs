@@ -12,7 +12,9 @@ const PARAMETERS: &str = "application_name dbname host hostaddr options password
 /// Where the database is: a SQLite file's path, or `postgres://…`. It prints without its password.
 #[derive(Clone)]
 pub enum DatabaseLocation {
+    /// A file that is blobtend's alone.
     Sqlite(PathBuf),
+    /// A database, of which blobtend uses the schema `blobtend`.
     Postgres(Box<PgConnectOptions>),
 }
 

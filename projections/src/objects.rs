@@ -25,10 +25,15 @@ macro_rules! select_page {
 /// What the projection says of a key.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Known<'a> {
+    /// As stored, and not parsed again.
     pub key: &'a str,
+    /// Likewise.
     pub owner: &'a str,
+    /// In bytes.
     pub size: u64,
+    /// That of its latest verification.
     pub etag: Option<&'a str>,
+    /// Never `Deleted`, as a deleted key has no row.
     pub standing: Standing,
 }
 
@@ -63,9 +68,13 @@ fn from_micros(micros: i64) -> Result<Time> {
 /// How much is stored, by the log's account.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 pub struct Totals {
+    /// Objects that a slot points at.
     pub live: u64,
+    /// Their total size.
     pub live_bytes: u64,
+    /// Objects that are recorded, and neither selected nor deleted.
     pub unselected: u64,
+    /// Their total size.
     pub unselected_bytes: u64,
     /// Since when the oldest unselected object has been so, leaving out protected ones.
     pub oldest_unselected: Option<Time>,
@@ -119,6 +128,7 @@ impl Database {
         self.sql(sql).text(after).text(up_to).integer(step.saturating_sub(1)).column().await
     }
 
+    /// Reads running sums, so its cost does not grow with the store.
     pub async fn totals(&self) -> Result<Totals> {
         let sql = "SELECT selected, selected_bytes, objects - selected, bytes - selected_bytes,
                           (SELECT since FROM blobtend.objects WHERE NOT objects.selected

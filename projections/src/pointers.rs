@@ -10,11 +10,15 @@ use crate::{Database, Error};
 /// What a slot points at.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pointer {
+    /// Whose slot it is.
     pub owner: OwnerId,
+    /// Which of the owner's slots.
     pub slot: Slot,
     /// `None` where the slot has no image.
     pub key: Option<ObjectKey>,
+    /// How often the slot has changed. A change that expects this revision cannot overwrite another.
     pub revision: Revision,
+    /// The image's, in bytes.
     pub size: Option<u64>,
     /// The slot has never been set, and `key` is the owner's legacy key.
     pub legacy: bool,

@@ -28,6 +28,7 @@ impl Projector {
     /// What stands between a row's columns.
     pub const SEPARATOR: char = FIELD;
 
+    /// Takes in the next event.
     pub fn follow(&mut self, event: &Event) -> Result<()> {
         let mut changes = Changes::default();
         changes.project(event)?;

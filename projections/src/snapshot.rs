@@ -36,7 +36,9 @@ pub struct Snapshot {
     pub events: Rows,
     /// These three are as a [`Projector`](crate::Projector) gives them, in byte order.
     pub pointers: Rows,
+    /// Every key that is recorded and not deleted.
     pub objects: Rows,
+    /// One row, in a sound database.
     pub totals: Rows,
 }
 

@@ -10,6 +10,7 @@ use crate::{Control, Counts, ForeignShape, Home, KeyPatterns, ReconcileOptions, 
 /// What a claim would put in this database's hands.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Stakes {
+    /// The store and prefix to be claimed.
     #[serde(flatten)]
     pub place: Place,
     /// Where the database has kept its images until now, if elsewhere.
@@ -22,6 +23,7 @@ pub struct Stakes {
     pub queued: u64,
     /// The application's own key shapes that would count as blobtend's.
     pub key_patterns: KeyPatterns,
+    /// The commonest shapes among the keys that would still be left alone.
     pub foreign_shapes: Vec<ForeignShape>,
     /// A dry run's view of the prefix.
     #[serde(flatten)]
@@ -29,6 +31,7 @@ pub struct Stakes {
 }
 
 impl Reconciler {
+    /// Shows what a claim with these patterns would mean, by a dry run.
     pub async fn stakes(&self, key_patterns: KeyPatterns, control: &Control) -> Result<Stakes, Stopped> {
         let options =
             ReconcileOptions { try_patterns: Some(key_patterns.clone()), ..ReconcileOptions::dry_run() };

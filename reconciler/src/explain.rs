@@ -23,10 +23,14 @@ use crate::{Error, Kind, Outcome, Reconciler, Run, confirm, decide};
 /// After this, the log answers alone.
 const PATIENCE: Duration = Duration::from_secs(5);
 
+/// A key's whole life, and why it is kept or gone.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Explanation {
+    /// As the store spells it, so not always a valid key.
     pub key: String,
+    /// By the log, or else by the key's shape.
     pub owner: Option<OwnerId>,
+    /// The reason, in one word.
     pub verdict: Verdict,
     /// A full sentence.
     pub reason: String,
@@ -46,17 +50,25 @@ pub struct Explanation {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
+    /// A slot points at it.
     Live,
+    /// Not in use, and inside the retention window.
     Retained,
+    /// The next run deletes and removes it.
     Orphan,
+    /// An orphan that the log does not know, and that may be something else's.
     Held,
+    /// Not blobtend's to remove.
     Foreign,
+    /// Selected, and not in the store.
     Missing,
+    /// Selected, and no longer the bytes that were verified.
     Changed,
     /// Dead in the log, and its bytes are in the queue.
     Deleted,
     /// Removed from a versioned bucket, which still has its old versions.
     Hidden,
+    /// Dead in the log, and the store has confirmed that it is gone.
     Removed,
     /// Not in the log, and not found in the store.
     Unknown,
@@ -70,8 +82,11 @@ impl fmt::Display for Verdict {
 
 /// Explains keys, even without a store.
 pub struct Inquiry<'a> {
+    /// Whose log and queue are asked.
     pub database: &'a Database,
+    /// Gives a name its shape.
     pub prefix: &'a Prefix,
+    /// The window to judge by.
     pub retention: Retention,
     /// Or why the store cannot be opened.
     pub reconciler: Result<Reconciler, String>,
@@ -92,6 +107,7 @@ struct Case<'a> {
 }
 
 impl Inquiry<'_> {
+    /// `name` is as the store spells it. Changes nothing.
     pub async fn explain(&self, name: &str) -> Result<Explanation> {
         let (database, began_at) = (self.database, self.database.now().await?);
         let policy = Policy {

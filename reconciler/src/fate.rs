@@ -4,6 +4,7 @@ use blobtend_domain::{Reason, Time};
 use blobtend_projections::QueueEntry;
 use serde::Serialize;
 
+/// What has become of an erased key's bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Fate {
@@ -11,12 +12,15 @@ pub enum Fate {
     Removed,
     /// Queued, and not yet tried.
     Waiting,
+    /// Kept until the cache hook has accepted the erase.
     AwaitingHook,
     /// The store refused, and it will be tried again.
     Retrying,
+    /// The store refused too often, and it waits for a person.
     Parked,
     /// Removed from a versioned bucket, which still has its old versions.
     OldVersions,
+    /// Kept for good, as something else may use it.
     Protected,
     /// The queue has no entry for it.
     Unqueued,

@@ -25,24 +25,36 @@ pub struct Control {
     progress: Arc<watch::Sender<Progress>>,
 }
 
+/// How far a job has come.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Progress {
+    /// What it is doing.
     pub phase: Phase,
     /// Objects dealt with in this phase.
     pub done: u64,
 }
 
+/// One step of a job. No job takes them all.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Phase {
+    /// Proving ownership of the prefix.
     #[default]
     Proving,
+    /// Reading a table, or the log.
     Reading,
+    /// Listing the store.
     Listing,
+    /// Committing a table's rows.
     Importing,
+    /// Copying legacy objects to new keys.
     Copying,
+    /// Looking again at what the listing left in doubt.
     Confirming,
+    /// Committing `Deleted` events.
     Deciding,
+    /// Removing bytes.
     Removing,
+    /// Sending messages to the cache hook.
     Delivering,
 }
 
@@ -62,14 +74,17 @@ impl Control {
         Self { stop: self.stop.child_token(), progress: Arc::default() }
     }
 
+    /// Cheap enough to poll from another task.
     pub fn progress(&self) -> Progress {
         *self.progress.borrow()
     }
 
+    /// For a job: starts a phase, with its count at 0.
     pub fn begin(&self, phase: Phase) {
         self.progress.send_replace(Progress { phase, done: 0 });
     }
 
+    /// For a job: adds to the count of its phase.
     pub fn advance(&self, objects: usize) {
         self.progress.send_modify(|progress| progress.done += objects as u64);
     }

@@ -25,11 +25,16 @@ impl Setting for LegacySlots {
     const NAME: &'static str = "legacy_slots";
 }
 
+/// An object that fits the legacy template.
 #[derive(Debug)]
 pub struct LegacyObject {
+    /// The one whose id is in the key.
     pub owner: OwnerId,
+    /// Where it lies.
     pub key: ObjectKey,
+    /// What the listing said of it.
     pub listed: Listed,
+    /// How far it is on its way out.
     pub state: Retirement,
 }
 
@@ -41,7 +46,9 @@ pub struct Census<'a> {
     listing: Sorted<Listed>,
 }
 
+/// Which legacy objects a run may remove.
 pub struct RetireOptions {
+    /// Say what would happen, and change nothing.
     pub dry_run: bool,
     /// The most objects to delete in this run.
     pub limit: u64,
@@ -67,6 +74,7 @@ impl Reconciler {
         }))
     }
 
+    /// Lists the template's folder, to go through the objects that fit it.
     pub async fn census<'a>(
         &'a self,
         template: &'a LegacyTemplate,
@@ -107,6 +115,7 @@ impl Reconciler {
 }
 
 impl Census<'_> {
+    /// `None` after the last batch.
     pub async fn next_batch(&mut self) -> Result<Option<Vec<LegacyObject>>> {
         self.control.check()?;
         let entries = self.listing.next_batch(BATCH)?;

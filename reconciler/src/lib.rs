@@ -12,6 +12,8 @@
 //!
 //! `hook` tells the cache hook of changes. An erased owner's bytes wait for its answer.
 
+#![warn(missing_docs)]
+
 mod claim;
 mod confirm;
 mod decide;
@@ -61,11 +63,17 @@ pub use shapes::ForeignShape;
 /// Runs the cleanup jobs of one database and one prefix. Any number may run at once.
 #[derive(Debug, Clone)]
 pub struct Reconciler {
+    /// The log that decides what is dead.
     pub database: Database,
+    /// The store and prefix to clean.
     pub store: Store,
+    /// Whom history and runs name.
     pub actor: Actor,
+    /// The end user whom a service named.
     pub on_behalf_of: Option<Actor>,
+    /// How long an object that nothing points at is kept.
     pub retention: Retention,
+    /// How fast bytes are removed, and whether old versions go too.
     pub removal: RemovalOptions,
     /// Whether a sweep or a reconcile ends by sending the cache hook its backlog.
     pub delivers_backlog: bool,

@@ -15,6 +15,7 @@ pub struct KeyPattern {
     whole: Regex,
 }
 
+/// The application's own key shapes that count as blobtend's.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KeyPatterns(pub Vec<KeyPattern>);
 

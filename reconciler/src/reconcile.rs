@@ -11,6 +11,7 @@ use crate::plan::Policy;
 use crate::report::MAX_DRIFTED;
 use crate::{Control, KeyPatterns, Kind, Reconciler, Run, Stopped};
 
+/// The default is a real run, without a report.
 #[derive(Default)]
 pub struct ReconcileOptions {
     /// Report what a real run would do, and write nothing to the store or the log.
@@ -24,6 +25,7 @@ pub struct ReconcileOptions {
 }
 
 impl ReconcileOptions {
+    /// A dry run, without a report.
     pub fn dry_run() -> Self {
         Self { dry_run: true, ..Self::default() }
     }

@@ -7,20 +7,29 @@ use serde::{Deserialize, Serialize};
 use crate::ForeignShape;
 use crate::error::Result;
 
+/// The record of one cleanup job.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Run {
+    /// Its number, by which events and removals name it.
     pub id: RunId,
+    /// Which job it was.
     pub kind: Kind,
+    /// How it ended.
     pub outcome: Outcome,
+    /// Who started it.
     pub actor: Actor,
     /// Whose images an erase was for.
     pub owner: Option<OwnerId>,
     /// Whether an erase got as far as its commit. From then on the images are not served.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub erased: bool,
+    /// The window that it judged by.
     pub retention: Retention,
+    /// By the database's clock.
     pub started_at: Time,
+    /// `None` while it is under way, and if it was killed.
     pub finished_at: Option<Time>,
+    /// What it found and did.
     #[serde(flatten)]
     pub counts: Counts,
     /// The commonest shapes among the foreign keys.
@@ -32,29 +41,39 @@ pub struct Run {
     pub error: Option<String>,
 }
 
+/// The jobs that are recorded as runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
+    /// Lists the store, and removes its orphans.
     Reconcile,
+    /// A reconcile that changes nothing.
     DryRun,
+    /// Removes what the log already knows is due.
     Sweep,
+    /// Removes all of one owner's images.
     Erase,
     /// Only the queue, after a command.
     Retry,
+    /// Removes legacy objects.
     Retire,
 }
 
+/// How a run ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     /// Still under way, or killed.
     Unfinished,
+    /// Finished, with nothing left for a person.
     Done,
     /// Finished, but something needs a person.
     Attention,
     /// Ownership was not proved, and nothing was removed.
     Refused,
+    /// Told to stop. The next run carries on.
     Interrupted,
+    /// Stopped by an error, which the run names.
     Failed,
 }
 
@@ -62,14 +81,21 @@ pub enum Outcome {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Counts {
+    /// Objects that the store listed.
     pub listed: u64,
+    /// Selected, and in the store.
     pub live: u64,
+    /// Not in use, and inside the retention window.
     pub retained: u64,
     /// Including those that are held.
     pub orphans: u64,
+    /// Orphans that the log does not know, kept as they may be something else's.
     pub held: u64,
+    /// Not blobtend's to remove.
     pub foreign: u64,
+    /// Selected, and not in the store.
     pub missing: u64,
+    /// Selected, and no longer the bytes that were verified.
     pub changed: u64,
     /// Keys on which a projection disagrees with the log.
     pub drifted: u64,
@@ -85,9 +111,11 @@ pub struct Counts {
     pub awaiting_hook: u64,
     /// Messages that this run sent to the cache hook.
     pub hook_accepted: u64,
+    /// Those that it did not accept.
     pub hook_failed: u64,
     /// Of the orphans that are not held.
     pub orphan_bytes: u64,
+    /// Removed, and no longer stored.
     pub bytes_freed: u64,
     /// Removed from view, and still stored by a versioned bucket.
     pub bytes_hidden: u64,
@@ -97,10 +125,12 @@ pub struct Counts {
     pub versions_left: u64,
     /// Multipart uploads under the prefix that began before the window.
     pub abandoned_uploads: u64,
+    /// Those of them that this run aborted.
     pub aborted_uploads: u64,
 }
 
 impl Counts {
+    /// Whether any count calls for a person.
     pub fn needs_attention(&self) -> bool {
         [self.held, self.missing, self.changed, self.drifted, self.failed, self.retrying, self.parked]
             != [0; 7]
@@ -109,6 +139,7 @@ impl Counts {
 }
 
 impl Kind {
+    /// As JSON and metrics spell it.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Reconcile => "reconcile",
@@ -127,6 +158,7 @@ impl Outcome {
     /// Those of a run that is known to be over.
     pub const OVER: &[Self] = &[Self::Done, Self::Attention, Self::Refused, Self::Interrupted, Self::Failed];
 
+    /// As JSON and metrics spell it.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Unfinished => "unfinished",
@@ -184,6 +216,7 @@ impl Run {
         Ok(database.runs(kind.map(Kind::as_str), before, limit).await?.into_iter().map(numbered).collect())
     }
 
+    /// `None` if there is no such run.
     pub async fn numbered(database: &Database, id: RunId) -> Result<Option<Self>> {
         Ok(database.run(id).await?.map(numbered))
     }

@@ -16,12 +16,16 @@ const ANY_NAME: &str = "[^/]+";
 const IDS: [&str; 3] = ["[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", "[0-9a-f]{16,}", "[0-9]+"];
 static ANY_ID: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(&IDS.join("|")).ok());
 
+/// Foreign keys that look alike.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ForeignShape {
     /// Fits every key of the shape, and can be given to `claim --key-pattern`.
     pub pattern: String,
+    /// How many keys have it.
     pub count: u64,
+    /// Their total size.
     pub bytes: u64,
+    /// A few of them.
     pub examples: Vec<String>,
 }
 

@@ -12,6 +12,7 @@ use crate::plan::{Policy, Verdict};
 use crate::{Control, KeyPatterns, Kind, Reconciler, Run, Stopped};
 
 impl Reconciler {
+    /// Removes what the log already knows is due, without listing the images.
     pub async fn sweep(&self, control: &Control) -> Result<Run, Stopped> {
         let mut job = self.start(Kind::Sweep, None, control).await?;
         let result = control.supervise(job.sweep()).await;

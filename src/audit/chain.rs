@@ -16,7 +16,9 @@ use crate::Result;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct ChainHead {
+    /// That of the last event that it covers.
     pub position: u64,
+    /// Every hash up to there, folded in order.
     pub chain: Digest,
 }
 

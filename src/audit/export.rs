@@ -13,6 +13,7 @@ use crate::{Blobtend, Error, Result};
 
 pub(super) const FORMAT_VERSION: u64 = 1;
 
+/// How an export is written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ExportFormat {
     /// What [`Audit::of_export`] checks.

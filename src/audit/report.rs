@@ -19,7 +19,9 @@ pub struct Audit {
     pub ok: bool,
     /// The log's id.
     pub log: String,
+    /// How many were read.
     pub events: u64,
+    /// Keep it elsewhere, and give it to a later audit as [`VerifyOptions::head`](crate::VerifyOptions::head).
     pub head: ChainHead,
     /// The highest position up to which a seal, or the head that was given, matches the chain.
     pub vouched_up_to: u64,
@@ -27,17 +29,22 @@ pub struct Audit {
     pub seals: Option<Sealing>,
     /// How many current images were read, if any were to be.
     pub images: Option<u64>,
+    /// The lowest that any finding names.
     pub first_bad_position: Option<u64>,
+    /// All findings, listed or not.
     pub finding_count: u64,
     /// The first 100, by position.
     pub findings: Vec<Finding>,
+    /// All owners whom a finding names, listed or not.
     pub owner_count: u64,
     /// The first 100 owners whom a finding names, in byte order.
     pub owners: Vec<String>,
 }
 
+/// How much of the log the store's seals cover.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 pub struct Sealing {
+    /// How many seals were checked.
     pub checked: u64,
     /// The newest seal's position.
     pub newest: Option<u64>,
@@ -48,12 +55,17 @@ pub struct Sealing {
 /// Something that blobtend would not have left so.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Finding {
+    /// That of the event, if it concerns one.
     pub position: Option<u64>,
+    /// Which check failed.
     pub kind: FindingKind,
+    /// As stored, so not always a valid id.
     pub owner: Option<String>,
+    /// For a person. It can quote an edited row, so escape it before it is shown.
     pub detail: String,
 }
 
+/// The checks of an audit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FindingKind {

@@ -14,6 +14,7 @@ use crate::{Blobtend, Error, Result};
 /// Cleanup drops old seals as it writes new ones, so a listing can be out of date at once.
 const MAX_LISTINGS: usize = 10;
 
+/// Checks beyond those that every audit makes.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct VerifyOptions {
     /// Also prove that the log still extends this head.

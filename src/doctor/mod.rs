@@ -17,33 +17,44 @@ use crate::{Blobtend, Settings};
 /// For each check, so that one that hangs does not hide the rest.
 const PATIENCE: Duration = Duration::from_secs(20);
 
+/// What [`Blobtend::doctor`] found.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Diagnosis {
     /// No check failed. There may be warnings.
     pub ok: bool,
+    /// In the order in which they were made.
     pub checks: Vec<Checkup>,
 }
 
+/// One check, and how it went.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Checkup {
+    /// Such as `store.put`.
     pub name: &'static str,
+    /// Whether it passed.
     pub result: Grade,
+    /// What was seen, for a person.
     pub detail: String,
     /// Given with every warning and failure.
     pub fix: Option<String>,
 }
 
+/// How a check went.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Grade {
+    /// Nothing to do.
     Ok,
+    /// blobtend works, with a risk or without a feature.
     Warning,
+    /// Something will not work until this is fixed.
     Failed,
     /// What it would try is not there, as an earlier check has said.
     Skipped,
 }
 
 impl Blobtend {
+    /// Tries the database, the store, the clocks and the claim. It creates and migrates nothing.
     pub async fn doctor(settings: &Settings) -> Diagnosis {
         let mut chart = Chart::default();
         let database = database::check(settings, &mut chart).await;

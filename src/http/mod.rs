@@ -54,6 +54,7 @@ impl App {
     }
 }
 
+/// What `blobtend serve` runs: the API, the console, health checks, metrics and the scheduled jobs.
 #[derive(Debug)]
 pub struct Server {
     settings: Settings,

@@ -8,6 +8,7 @@ use url::Url;
 
 use crate::{Invalid, PublicUrl};
 
+/// What a [`Server`](super::Server) needs to know of its clients.
 #[derive(Debug, Clone)]
 pub struct HttpOptions {
     /// Where browsers reach this service, for its own links. `None` takes `http://` and each

@@ -24,8 +24,10 @@ pub use table::{Columns, TableError};
 
 use crate::{Blobtend, Error, Result, Settings};
 
+/// How to read a table.
 #[derive(Debug, Clone, Default)]
 pub struct ImportOptions {
+    /// Where its owners, keys and slots are.
     pub columns: Columns,
     /// Values leave out the prefix, as many frameworks' file fields do.
     pub relative: bool,
@@ -36,7 +38,9 @@ pub struct ImportOptions {
 /// What became of a table. Each row counts once.
 #[derive(Debug, Default, Serialize)]
 pub struct Imported {
+    /// Whether the counts only say what would happen.
     pub dry_run: bool,
+    /// Rows read, without headers and footers.
     pub rows: u64,
     /// Slots that now point at the row's key.
     pub imported: u64,
@@ -50,6 +54,7 @@ pub struct Imported {
     pub empty: u64,
     /// Rows that a command has overtaken since they were imported.
     pub outdated: u64,
+    /// Rows that were not imported; [`take_refusals`](Self::take_refusals) says why.
     pub refused: u64,
     /// Keys that nothing will delete, because they are shared or a refused row may mean them.
     pub protected: u64,
@@ -59,13 +64,16 @@ pub struct Imported {
     refusals: Spool<RefusedRow>,
 }
 
+/// A row that was not imported.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct RefusedRow {
     /// Where the row starts in the file, from 1.
     pub line: u64,
+    /// As the row has it, so not always a valid id.
     pub owner: String,
     /// A URL's query is left out, as it may hold a signature.
     pub value: String,
+    /// For a person.
     pub reason: String,
 }
 

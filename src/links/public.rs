@@ -17,6 +17,7 @@ pub struct PublicUrl(
 );
 
 impl PublicUrl {
+    /// The key's permanent URL, percent-encoded.
     pub fn of(&self, key: &ObjectKey) -> String {
         format!("{self}/{}", url_path(key))
     }

@@ -15,7 +15,9 @@ use crate::{Blobtend, Result};
 /// Work that one process does on behalf of all.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Job {
+    /// See [`Blobtend::sweep`].
     Sweep,
+    /// See [`Blobtend::reconcile`].
     Reconcile,
     /// Follows commands, and has no place in a [`Timetable`].
     Retry,
@@ -24,10 +26,13 @@ pub enum Job {
 /// When the jobs run. The default is a sweep every minute and a reconcile every night.
 #[derive(Debug, Clone)]
 pub struct Timetable {
+    /// When to remove what the log knows is due.
     pub sweep: Schedule,
+    /// When to list the store.
     pub reconcile: Schedule,
     /// As in [`ReconcileOptions`], for every reconcile.
     pub allow_unknown: Option<u64>,
+    /// How long a process may be silent before another takes over its job.
     pub lease: LeaseTime,
 }
 
@@ -39,6 +44,7 @@ impl Default for Timetable {
 }
 
 impl Job {
+    /// As logs and metrics spell it.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Sweep => "sweep",

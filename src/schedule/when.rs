@@ -20,13 +20,17 @@ enum Rule {
 }
 
 impl Schedule {
+    /// Never.
     pub const OFF: Self = Self(Rule::Off);
+    /// A minute after each start.
     pub const EVERY_MINUTE: Self = Self(Rule::Every(Duration::from_secs(60)));
 
+    /// At 03:00 UTC.
     pub fn nightly() -> Self {
         NIGHTLY.parse().unwrap_or(Self::OFF)
     }
 
+    /// Whether the job never runs.
     pub fn is_off(&self) -> bool {
         matches!(self.0, Rule::Off)
     }

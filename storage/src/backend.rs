@@ -17,10 +17,12 @@ use crate::sign::UrlSigner;
 pub struct Listed {
     /// Exactly as stored, so not always a valid key.
     pub name: String,
+    /// In bytes.
     pub size: u64,
     /// `None` where the store gives no believable date.
     #[serde(with = "chrono::serde::ts_microseconds_option")]
     pub modified: Option<Time>,
+    /// Without its quotes.
     pub etag: Option<String>,
     /// False for a link or a device in a directory.
     pub is_regular: bool,
@@ -29,6 +31,7 @@ pub struct Listed {
 /// What the store said about removing one key.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Removal {
+    /// The key and its bytes are gone.
     Removed,
     /// The key is gone, and the store still keeps its bytes, as a version or soft-deleted.
     Hidden,
@@ -36,6 +39,7 @@ pub enum Removal {
     Absent,
     /// The store is overloaded, which is no fault of this key.
     Throttled,
+    /// The store refused, for this reason.
     Failed(String),
 }
 

@@ -13,6 +13,7 @@ use crate::{Error, Removal, Store};
 /// What one listing of the folder showed.
 #[derive(Debug, Clone, Default)]
 pub struct Bookkeeping {
+    /// Their names, without the folder.
     pub marks: BTreeSet<String>,
     /// Oldest first.
     pub seals: BTreeSet<SealName>,
@@ -21,14 +22,18 @@ pub struct Bookkeeping {
 /// A seal's name: a position in a log, and the hash of the event there.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct SealName {
+    /// That of the log's last event when it was sealed.
     pub position: u64,
+    /// Tells this log from another of the same length.
     pub hash: Digest,
 }
 
 /// The state of a log when bytes were last removed on its word.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Seal {
+    /// The log's id.
     pub log: String,
+    /// Repeats the file's name, so that a renamed seal is known as damaged.
     #[serde(flatten)]
     pub name: SealName,
     /// Every hash up to the position, folded in order.
@@ -57,6 +62,7 @@ fn mark_in(file: &str) -> Option<&str> {
 }
 
 impl Store {
+    /// Lists the marks and seals. Other files in their folder are ignored.
     pub async fn bookkeeping(&self) -> Result<Bookkeeping> {
         let folder = self.prefix().bookkeeping();
         let mut found = Bookkeeping::default();
@@ -78,6 +84,7 @@ impl Store {
         self.put(&key, Bytes::from_static(note.as_bytes()), "text/plain").await
     }
 
+    /// Writes a seal under its name, and leaves the older ones.
     pub async fn put_seal(&self, seal: &Seal) -> Result<()> {
         let json = serde_json::to_vec(seal).map_err(|why| Error::failed("write a seal", why))?;
         self.put(&self.bookkeeping_key(&seal.name.file())?, json.into(), "application/json").await
@@ -91,6 +98,7 @@ impl Store {
         seal.map(Some).ok_or_else(|| Error::DamagedSeal(key.to_string()))
     }
 
+    /// Removes these marks and seals. One that is already gone is no error.
     pub async fn drop_bookkeeping(&self, unwanted: &Bookkeeping) -> Result<()> {
         let marks = unwanted.marks.iter().map(|name| mark_file(name));
         let files = marks.chain(unwanted.seals.iter().map(|name| name.file()));

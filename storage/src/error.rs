@@ -6,12 +6,15 @@ use serde::Deserialize;
 
 /// Why the store could not do something. No message holds a key or a token.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "the fields are those that the message names")]
 pub enum Error {
     /// The settings are wrong; nothing was tried.
     #[error("cannot use the store: {0}")]
     Settings(String),
+    /// The store refused, or did not answer.
     #[error("cannot {action}: {why}")]
     Failed { action: String, why: String },
+    /// This seal cannot be read, or does not agree with its name.
     #[error("the seal {0} is damaged; `blobtend claim` drops it")]
     DamagedSeal(String),
     /// A ranged listing cannot be trusted. [`Store::scan_whole`](crate::Store::scan_whole) can.

@@ -4,6 +4,8 @@
 //! for each kind of store, because cleanup needs names exactly as they are stored, and each key's
 //! own outcome.
 
+#![warn(missing_docs)]
+
 mod azure;
 mod backend;
 mod bookkeeping;

@@ -14,6 +14,7 @@ pub struct StoreOptions {
 }
 
 impl StoreOptions {
+    /// Takes the process's variables. One that is empty or not Unicode counts as absent.
     pub fn from_env() -> Self {
         let unicode = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))

@@ -12,17 +12,24 @@ use crate::Error;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub enum StoreLocation {
+    /// A folder on a local or mounted disk.
     Directory(PathBuf),
+    /// A bucket on S3, or on a store with its API.
     S3(String),
+    /// A bucket on Google Cloud Storage.
     Gcs(String),
+    /// A container on Azure Blob Storage.
     Azure(String),
     /// An `ObjectStore` that a program hands in under this name.
     Custom(String),
 }
 
+/// Where one database keeps its images.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Place {
+    /// The directory or bucket.
     pub store: StoreLocation,
+    /// The folder in it.
     pub prefix: Prefix,
 }
 

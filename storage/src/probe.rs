@@ -36,16 +36,19 @@ impl Store {
 }
 
 impl Probe<'_> {
+    /// Where it is put.
     pub fn key(&self) -> &ObjectKey {
         &self.key
     }
 
+    /// Tries the right to write.
     pub async fn put(&mut self) -> Result<()> {
         self.store.put(&self.key, Bytes::from_static(TEXT), "text/plain").await?;
         self.is_stored = true;
         Ok(())
     }
 
+    /// Tries the right to list, on the whole prefix too.
     pub async fn list(&mut self) -> Result<()> {
         // A policy may allow one folder and not the prefix.
         self.store.is_vacant().await?;
@@ -58,6 +61,7 @@ impl Probe<'_> {
         self.expect(is_listed || !self.is_stored, "list", "it was written, and the listing leaves it out")
     }
 
+    /// Tries the right to read, and to learn that a key is absent.
     pub async fn get(&self) -> Result<()> {
         // Without the right to list, S3 answers 403 for a key that is not there.
         self.store.head(&self.store.bookkeeping_key(&format!("{FOLDER}absent"))?).await?;
@@ -65,6 +69,7 @@ impl Probe<'_> {
         self.expect(is_same || !self.is_stored, "read", "the store does not return what was written")
     }
 
+    /// Tries the right to remove, and clears away what earlier probes left.
     pub async fn delete(&self) -> Result<()> {
         self.store.drop_own_files(&[std::slice::from_ref(&self.key), &self.abandoned].concat()).await?;
         let is_still_there = matches!(self.store.head(&self.key).await, Ok(Some(_)));

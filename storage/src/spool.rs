@@ -15,6 +15,7 @@ const RUN: usize = 1 << 16;
 /// Items of each run that are held while merging.
 const BLOCK: usize = 1 << 7;
 
+/// Collects any number of items for sorting, and keeps most of them in a temporary file.
 #[derive(Debug)]
 pub struct Spool<T> {
     held: Vec<T>,
@@ -36,6 +37,7 @@ impl<T> Default for Spool<T> {
 }
 
 impl<T: Ord + Serialize + DeserializeOwned> Spool<T> {
+    /// Fails only if the temporary file cannot be written.
     pub fn push(&mut self, item: T) -> Result<()> {
         self.held.push(item);
         if self.held.len() == RUN { self.spill().map_err(temporary_file) } else { Ok(()) }
@@ -58,6 +60,7 @@ impl<T: Ord + Serialize + DeserializeOwned> Spool<T> {
         Ok(())
     }
 
+    /// Gives every item back, least first.
     pub fn into_sorted(mut self) -> Result<Sorted<T>> {
         self.held.sort_unstable();
         self.runs.push(Run { items: self.held.into(), blocks: VecDeque::new() });
@@ -76,6 +79,7 @@ pub struct Sorted<T> {
 }
 
 impl<T: Ord + DeserializeOwned> Sorted<T> {
+    /// The item that comes next.
     pub fn peek(&self) -> Option<&T> {
         self.heads.peek().map(|Reverse((item, _))| item)
     }

@@ -26,8 +26,11 @@ pub struct Store {
 /// What a fresh look at an object showed.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Sighting {
+    /// In bytes.
     pub size: u64,
+    /// Without its quotes.
     pub etag: Option<String>,
+    /// `None` where the store gives no believable date.
     pub modified: Option<Time>,
     /// Present if the bytes were read.
     pub sha256: Option<Digest>,
@@ -56,14 +59,17 @@ impl Store {
         Self { legacy, ..self }
     }
 
+    /// The template whose keys it can reach outside the prefix.
     pub fn legacy(&self) -> Option<&LegacyTemplate> {
         self.legacy.as_ref()
     }
 
+    /// The store and prefix that it was opened on.
     pub fn place(&self) -> &Place {
         &self.place
     }
 
+    /// The folder that blobtend looks after.
     pub fn prefix(&self) -> &Prefix {
         &self.place.prefix
     }
@@ -98,6 +104,7 @@ impl Store {
         put.map(drop).map_err(|error| self.error("write", key, &error))
     }
 
+    /// Looks at an object without reading it. `None` if it is not there.
     pub async fn head(&self, key: &ObjectKey) -> Result<Option<Sighting>> {
         let found = self.found(key, self.objects.head(&path(key)?).await)?;
         Ok(found.map(|meta| sighting(&meta, None)))

@@ -11,6 +11,7 @@ const HASHES_AT_ONCE: u64 = 50_000;
 const POSTGRES_TIME: &str = r#"concat(to_char(time AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"'),
                                       CASE WHEN time < '0001-01-01Z' THEN ' BC' END)"#;
 
+/// Which log this is, and how far it has come.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Head {
     /// The log's random id.

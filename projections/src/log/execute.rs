@@ -15,10 +15,14 @@ use crate::{Database, Error};
 /// A command only loses a round to one that commits, so this many means a very busy owner.
 pub(super) const MAX_LOST_ROUNDS: u64 = 200;
 
+/// A command, with whom it concerns and who gave it.
 #[derive(Debug, Clone)]
 pub struct Request {
+    /// Whose aggregate decides it.
     pub owner: OwnerId,
+    /// What is asked.
     pub command: Command,
+    /// Stored with each of its events.
     pub metadata: Metadata,
     /// Makes a repeat of this request change nothing, and get the first answer.
     pub once: Option<Once>,
@@ -29,9 +33,11 @@ pub struct Request {
 pub struct Outcome {
     /// The events that were committed.
     pub events: Vec<Event>,
+    /// Why the pointer did not move.
     pub refusal: Option<Refusal>,
     /// The state afterwards, within the command's scope.
     pub avatar: Avatar,
+    /// What the decision went by, besides the events.
     pub facts: Facts,
     /// The first answer, if the request was a repeat. Nothing was committed then, and `refusal` is
     /// that answer's.

@@ -11,12 +11,19 @@ use crate::{Database, rfc3339};
 /// An event with its place in the log.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Recorded {
+    /// Its place among all events, from 1 and without gaps.
     pub position: u64,
+    /// Whose event it is.
     pub owner: OwnerId,
+    /// Its place among the owner's events, from 1.
     pub sequence: u64,
+    /// The database's clock when its command was decided.
     pub time: Time,
+    /// Who caused it.
     pub metadata: Metadata,
+    /// The SHA-256 of its stored columns.
     pub hash: Digest,
+    /// What happened.
     pub event: Event,
 }
 

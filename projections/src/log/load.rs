@@ -15,7 +15,9 @@ use crate::{Database, Error};
 /// An aggregate, complete within the scope that was asked for.
 #[derive(Debug, Default)]
 pub struct Loaded {
+    /// The replayed events.
     pub avatar: Avatar,
+    /// What the database knew besides them, at the same instant.
     pub facts: Facts,
     /// That of the owner's last event.
     pub(super) sequence: u64,

@@ -33,10 +33,12 @@ use crate::error::Result;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Metadata {
+    /// A person, a service or a token's name.
     pub actor: Actor,
     /// The end user whom a service named.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub on_behalf_of: Option<Actor>,
+    /// An id that the events of one request share.
     pub request: String,
 }
 

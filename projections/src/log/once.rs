@@ -25,6 +25,7 @@ pub struct Once {
 /// What a request was first told.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Answer {
+    /// `None` if it succeeded.
     pub refusal: Option<Refusal>,
     /// The slot's pointer, if the command concerned one slot.
     pub pointer: Option<Pointer>,

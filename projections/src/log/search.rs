@@ -17,6 +17,7 @@ const BLOCK: u64 = 16_384;
 /// An event is found if it passes every filter that is set.
 #[derive(Debug, Default, Clone)]
 pub struct HistoryQuery {
+    /// Only this owner's events.
     pub owner: Option<OwnerId>,
     /// Every event of the keys that this slot has ever pointed at.
     pub slot: Option<Slot>,
@@ -32,7 +33,9 @@ pub struct HistoryQuery {
     pub after: Option<u64>,
     /// Only earlier positions.
     pub before: Option<u64>,
+    /// Turns the order round.
     pub newest_first: bool,
+    /// The most events to give.
     pub limit: Option<usize>,
 }
 
@@ -58,6 +61,7 @@ impl HistoryQuery {
 }
 
 impl Database {
+    /// The events that pass the filters, in the order of the log.
     pub async fn search(&self, query: &HistoryQuery) -> Result<Vec<Recorded>> {
         let (mut after, mut up_to) = query.positions(self.last_position().await?);
         if after >= up_to {

@@ -13,6 +13,7 @@ use crate::sql::FIELD;
 /// The columns of `events`, under their own names.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[expect(missing_docs, reason = "the manual's architecture page describes the columns")]
 pub struct Stored<'a> {
     pub position: i64,
     #[serde(borrow)]
@@ -66,10 +67,12 @@ impl<'a> Stored<'a> {
         event_hash([kind, owner, &sequence, name, version, &self.time, &self.payload, &self.metadata])
     }
 
+    /// Decodes the payload. A type or version that this build does not know is an error.
     pub fn event(&self) -> Result<Event> {
         decode(self.position.unsigned_abs(), &self.event_type, &self.event_version, &self.payload)
     }
 
+    /// Decodes the metadata.
     pub fn metadata(&self) -> Result<Metadata> {
         Ok(serde_json::from_str(&self.metadata)?)
     }

@@ -40,11 +40,15 @@ const LOCK_ON_POSTGRES: &str = "
 /// What a rebuild read, and how many rows of each projection it added, changed or dropped.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 pub struct Rebuilt {
+    /// Events replayed.
     pub events: u64,
     /// The sum of the other three.
     pub corrected: u64,
+    /// Rows corrected in `pointers`.
     pub pointers: u64,
+    /// Rows corrected in `objects`.
     pub objects: u64,
+    /// Rows corrected in `totals`.
     pub totals: u64,
 }
 

@@ -9,6 +9,7 @@ use crate::error::Result;
 /// An owner's latest erase.
 #[derive(Debug, Clone, PartialEq, Eq, sqlx::FromRow)]
 pub struct Erasure {
+    /// By the database's clock.
     pub erased_at: Time,
     /// The position of the last key that an erase deleted; 0 if none has.
     #[sqlx(try_from = "i64")]
@@ -18,6 +19,7 @@ pub struct Erasure {
 }
 
 impl Database {
+    /// `None` for an owner who was never erased.
     pub async fn erasure(&self, owner: &OwnerId) -> Result<Option<Erasure>> {
         // The CASE spares the other kinds' summaries from being parsed.
         let sql = format!(

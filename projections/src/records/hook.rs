@@ -30,18 +30,22 @@ pub(super) fn awaits_hook() -> String {
     )
 }
 
+/// The cache hook, and how far delivery to it has come.
 #[derive(Debug, Clone, PartialEq, Eq, sqlx::FromRow)]
 pub struct HookRecord {
     /// The part of the URL that may be shown.
     pub origin: String,
     /// Changes whenever the hook is set.
     pub version: i64,
+    /// Every message up to this position is accepted, but for owners with a [`HookPlace`].
     #[sqlx(try_from = "i64")]
     pub cursor: u64,
 }
 
+/// How far delivery has come for an owner who does not move with the cursor.
 #[derive(Debug, Clone, PartialEq, Eq, sqlx::FromRow)]
 pub struct HookPlace {
+    /// Whose messages.
     #[sqlx(try_from = "String")]
     pub owner: OwnerId,
     /// The owner's messages up to this position are accepted.
@@ -53,8 +57,11 @@ pub struct HookPlace {
     /// Failures in a row.
     #[sqlx(try_from = "i64")]
     pub attempts: u64,
+    /// Why the latest attempt failed.
     pub last_error: Option<String>,
+    /// When that attempt was made.
     pub tried_at: Time,
+    /// When the back-off ends.
     pub next_attempt_at: Time,
 }
 
@@ -65,6 +72,7 @@ pub struct HookBacklog {
     pub events: u64,
     /// Owners whose messages have been put off.
     pub owners_behind: u64,
+    /// The age of the oldest event that is not yet delivered.
     pub oldest_seconds: Option<u64>,
     /// Attempts that failed, ever.
     pub failures: u64,
@@ -73,6 +81,7 @@ pub struct HookBacklog {
 }
 
 impl HookPlace {
+    /// Whether messages that were put off are still owed.
     pub fn is_behind(&self) -> bool {
         self.told < self.owed
     }

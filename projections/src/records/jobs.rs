@@ -12,15 +12,20 @@ use crate::error::Result;
 /// A job's row, and the database's clock when it was read.
 #[derive(Debug, Clone, PartialEq, Eq, sqlx::FromRow)]
 pub struct JobRecord {
+    /// To judge the lease by.
     pub now: Time,
+    /// Such as `sweep`.
     pub name: String,
+    /// Counts changes, so that only one taker wins.
     pub version: i64,
     /// When its latest run began.
     pub started_at: Option<Time>,
     /// Starts since a run last came to its end.
     #[sqlx(try_from = "i64")]
     pub attempts: u64,
+    /// The process that took the lease, unless it has given it back.
     pub holder: Option<String>,
+    /// How long the holder may be silent.
     #[sqlx(try_from = "i64")]
     pub lease_seconds: u64,
     /// When the row last changed, by a heartbeat too.

@@ -8,6 +8,7 @@ use serde::Serialize;
 use crate::Database;
 use crate::error::Result;
 
+/// The names under which this database marks a prefix.
 #[derive(Debug, Clone, Default)]
 pub struct Marks {
     /// Every name that was ever made. A replaced one stays: a slow process may still put it.
@@ -18,14 +19,17 @@ pub struct Marks {
     pub claim: Option<Claim>,
 }
 
+/// The word that this database is the one that knows the prefix's images.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 pub struct Claim {
+    /// When it was made, by the database's clock.
     pub at: Time,
     /// Nothing else writes under the prefix.
     pub exclusive: bool,
 }
 
 impl Database {
+    /// Its marks and its claim, as seen from the address in use.
     pub async fn marks(&self) -> Result<Marks> {
         let sql = "SELECT name, address = $1, claimed_at, exclusive FROM blobtend.marks ORDER BY generation";
         let rows: Vec<(String, bool, Option<Time>, bool)> =

@@ -23,6 +23,7 @@ impl Database {
         self.sql(sql).json(keys).run().await
     }
 
+    /// Those of the keys that nothing may delete.
     pub async fn protected_among(&self, keys: &[ObjectKey]) -> Result<HashSet<String>> {
         if keys.is_empty() {
             return Ok(HashSet::new());

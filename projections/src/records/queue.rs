@@ -12,26 +12,35 @@ use crate::error::Result;
 use crate::sql::unpack;
 use crate::{Counter, Database, rfc3339};
 
+/// The removal of a deleted key's bytes.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, sqlx::FromRow)]
 pub struct QueueEntry {
+    /// What is to be removed.
     #[sqlx(try_from = "String")]
     pub key: ObjectKey,
+    /// Whose `Deleted` event queued it.
     #[sqlx(try_from = "String")]
     pub owner: OwnerId,
+    /// In bytes.
     #[sqlx(try_from = "i64")]
     pub size: u64,
+    /// By the database's clock, like the other times.
     pub queued_at: Time,
     /// How often its removal has failed.
     #[sqlx(try_from = "i64")]
     pub attempts: u64,
+    /// What the store said when it last refused.
     pub last_error: Option<String>,
+    /// When the back-off after a failure ends.
     pub next_attempt_at: Option<Time>,
     /// No longer retried.
     pub parked: bool,
     /// Why the cache hook has yet to accept its owner's erase. Until it has, the bytes stay.
     #[sqlx(default)]
     pub awaiting_hook: Option<String>,
+    /// When the store confirmed the removal.
     pub removed_at: Option<Time>,
+    /// The run to which it did.
     pub removed_by: Option<RunId>,
     /// What the store said when it confirmed the removal.
     pub answer: Option<String>,
@@ -46,6 +55,7 @@ pub struct QueueCounts {
     /// Failed, and to be tried again.
     #[sqlx(try_from = "i64")]
     pub retrying: u64,
+    /// Failed too often, and left for a person.
     #[sqlx(try_from = "i64")]
     pub parked: u64,
     /// Kept until the cache hook has accepted an erase, and not counted as waiting.
@@ -56,7 +66,9 @@ pub struct QueueCounts {
 /// A removal that the store refused.
 #[derive(Debug, Clone)]
 pub struct Failure {
+    /// What is still there.
     pub key: ObjectKey,
+    /// The store's reason.
     pub error: String,
     /// Including this one.
     pub attempts: u64,
@@ -221,6 +233,7 @@ impl Database {
         self.sql(&sql).json(keys).all().await
     }
 
+    /// Counts one owner's unfinished entries, or everyone's.
     pub async fn queue_counts(&self, owner: Option<&OwnerId>) -> Result<QueueCounts> {
         let sql = format!(
             "SELECT count(*) FILTER (WHERE attempts = 0 AND NOT awaits_hook) AS waiting,

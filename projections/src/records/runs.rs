@@ -7,16 +7,19 @@ use crate::Database;
 use crate::error::Result;
 
 impl Database {
+    /// Records a run, with its summary as JSON, and numbers it.
     pub async fn insert_run(&self, kind: &str, outcome: &str, summary: &impl Serialize) -> Result<RunId> {
         let sql = "INSERT INTO blobtend.runs (kind, outcome, summary) VALUES ($1, $2, $3) RETURNING id";
         self.sql(sql).text(kind).text(outcome).json(summary).value().await
     }
 
+    /// Replaces a run's outcome and summary.
     pub async fn update_run(&self, id: RunId, outcome: &str, summary: &impl Serialize) -> Result<()> {
         let sql = "UPDATE blobtend.runs SET outcome = $2, summary = $3 WHERE id = $1";
         self.sql(sql).integer(id).text(outcome).json(summary).run().await
     }
 
+    /// A run's summary; `None` if there is no such run.
     pub async fn run<T: DeserializeOwned>(&self, id: RunId) -> Result<Option<(RunId, T)>> {
         let sql = "SELECT id, summary FROM blobtend.runs WHERE id = $1";
         self.sql(sql).integer(id).optional().await?.map(summary).transpose()

@@ -12,6 +12,7 @@ use crate::error::Result;
 pub struct Secret([u8; 32]);
 
 impl Secret {
+    /// To sign with, and never to show.
     pub fn expose(&self) -> &[u8; 32] {
         &self.0
     }

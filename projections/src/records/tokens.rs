@@ -11,8 +11,11 @@ use crate::error::Result;
 pub struct TokenRecord {
     /// Whom history names for the token's commands.
     pub name: Actor,
+    /// What it may do.
     pub role: Role,
+    /// By the database's clock.
     pub created_at: Time,
+    /// `None` while it is in force.
     pub revoked_at: Option<Time>,
 }
 

@@ -8,21 +8,31 @@ use crate::error::Result;
 /// What an upload saw when it began, so that a change or an erase since then wins.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct StartedUpload {
+    /// Part of its staging key.
     pub id: UploadId,
+    /// Whose image it will be.
     pub owner: OwnerId,
+    /// The slot that completing it moves.
     pub slot: Slot,
+    /// The revision that the slot must still have then.
     pub expected: Expected,
+    /// How often the owner had been erased.
     pub erasures: u64,
 }
 
+/// A direct upload that can no longer be completed.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ExpiredUpload {
+    /// Part of its staging key.
     pub id: UploadId,
+    /// Whose staging folder has its bytes, if any were sent.
     pub owner: OwnerId,
+    /// By the database's clock.
     pub started_at: Time,
 }
 
 impl Database {
+    /// Records an upload as starting now.
     pub async fn add_upload(&self, upload: &StartedUpload) -> Result<()> {
         let StartedUpload { id, owner, slot, expected, erasures } = upload;
         let revision = match expected {
@@ -51,6 +61,7 @@ impl Database {
         }))
     }
 
+    /// `None` for an upload that is unknown, or forgotten.
     pub async fn upload_started_at(&self, id: UploadId) -> Result<Option<Time>> {
         Ok(self.sql("SELECT started_at FROM blobtend.uploads WHERE id = $1").text(id).column().await?.pop())
     }
@@ -67,6 +78,7 @@ impl Database {
         rows.into_iter().map(expired).collect()
     }
 
+    /// For uploads whose staged bytes have been dealt with.
     pub async fn forget_uploads(&self, ids: &[UploadId]) -> Result<()> {
         if ids.is_empty() {
             return Ok(());

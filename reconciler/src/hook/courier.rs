@@ -37,9 +37,11 @@ pub struct Courier {
 /// What some deliveries came to.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 pub struct Delivered {
+    /// Messages that the hook answered with a 2xx.
     pub accepted: u64,
     /// These will be sent again.
     pub failed: u64,
+    /// Why the latest failure failed.
     pub last_error: Option<String>,
     /// The hook seemed to be down, so the rest was not tried.
     pub gave_up: bool,

@@ -19,10 +19,12 @@ pub struct OldVersions {
 }
 
 impl OldVersions {
+    /// Whose versions they are.
     pub fn key(&self) -> &ObjectKey {
         &self.key
     }
 
+    /// Their total size.
     pub fn bytes(&self) -> u64 {
         self.entries.iter().map(|entry| entry.size).fold(0, u64::saturating_add)
     }

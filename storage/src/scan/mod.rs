@@ -17,11 +17,15 @@ use crate::{Error, Listed, Sorted, Spool, Store};
 /// A scan's spans come in any order. Together they cover the prefix exactly once.
 #[derive(Debug)]
 pub struct Span {
+    /// The last name of the span before.
     pub after: String,
+    /// The last name that it covers, whether or not an object has it.
     pub up_to: String,
+    /// Empty where the store holds nothing in between.
     pub listed: Vec<Listed>,
 }
 
+/// A whole scan.
 pub type Spans = BoxStream<'static, Result<Span>>;
 
 /// Keys that are expected in the store, evenly spaced: good places to cut a listing into ranges.

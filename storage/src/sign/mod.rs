@@ -26,11 +26,15 @@ pub(crate) use s3::AwsKeys;
 /// What a link allows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Access {
+    /// A GET.
     Read,
+    /// A PUT.
     Write,
 }
 
+/// A request that needs no other credential.
 pub struct SignedUrl {
+    /// Whoever has it has the access, so keep it out of logs.
     pub url: String,
     /// What the request must carry.
     pub headers: BTreeMap<String, String>,
