@@ -14,7 +14,9 @@ use crate::Result;
 /// to that position.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct ChainHead {
+    /// That of the last event that it covers.
     pub position: u64,
+    /// Every hash up to there, folded in order.
     pub chain: Digest,
 }
 
