@@ -108,12 +108,19 @@ impl Command {
             Self::Upload { slot, .. } | Self::Select { slot, .. } | Self::Clear { slot, .. } => {
                 Scope::Narrow(Some(slot))
             }
+            // A retirement also asks when the default slot first moved.
+            Self::Delete { nominees, .. }
+                if nominees.iter().any(|nominee| matches!(nominee.grounds, Grounds::Retired { .. })) =>
+            {
+                Scope::Whole
+            }
             Self::Record { .. }
             | Self::Verify { .. }
+            | Self::Delete { .. }
             | Self::Discard { .. }
             | Self::Refuse(_)
             | Self::Stage(_) => Scope::Narrow(None),
-            Self::Erase { .. } | Self::Delete { .. } | Self::Import { .. } => Scope::Whole,
+            Self::Erase { .. } | Self::Import { .. } => Scope::Whole,
         }
     }
 

@@ -16,10 +16,10 @@ use crate::plan::Doubt;
 use crate::report::Label;
 use crate::{Kind, Phase};
 
-/// Keys in one commit. An owner's keys stay together up to the larger bound, as each command
-/// replays its owner.
+/// Keys in one commit. An owner's keys stay together up to the larger bound, as two batches of one
+/// owner clash, and one is decided twice.
 const BATCH: usize = 1_000;
-const ONE_OWNERS_BATCH: usize = 25_000;
+const ONE_OWNERS_BATCH: usize = 4_000;
 /// One batch loads while another commits.
 const BATCHES_AT_ONCE: usize = 2;
 

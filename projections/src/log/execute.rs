@@ -123,7 +123,10 @@ impl Database {
 impl Request {
     fn wanted(&self) -> Wanted<'_> {
         Wanted {
-            protection: matches!(self.command, Command::Record { .. } | Command::Discard { .. }),
+            protection: matches!(
+                self.command,
+                Command::Record { .. } | Command::Discard { .. } | Command::Delete { .. }
+            ),
             answer: self.once.as_ref().map(Once::id),
             ..Wanted::new(&self.owner, self.command.scope(), self.command.keys())
         }
