@@ -91,19 +91,19 @@ BEGIN
     WHERE entry <> ALL (stale)
     ON CONFLICT (owner, slot) DO UPDATE SET key = excluded.key, revision = excluded.revision;
 
-    WITH fresh AS (
-        SELECT * FROM jsonb_to_recordset(entries) AS new(
-            entry bigint, owner text, erases boolean,
-            objects bigint, bytes bigint, selected bigint, selected_bytes bigint)
-        WHERE entry <> ALL (stale)
-    ), erased AS (
-        INSERT INTO blobtend.erasures AS old SELECT owner, 1, decided_at FROM fresh WHERE erases
-        ON CONFLICT (owner) DO UPDATE SET times = old.times + 1, erased_at = excluded.erased_at
-    )
+    IF entries @> '[{"erases": true}]' THEN
+        INSERT INTO blobtend.erasures AS old
+        SELECT owner, 1, decided_at FROM jsonb_to_recordset(entries) AS new(entry bigint, owner text, erases boolean)
+        WHERE erases AND entry <> ALL (stale)
+        ON CONFLICT (owner) DO UPDATE SET times = old.times + 1, erased_at = excluded.erased_at;
+    END IF;
+
     UPDATE blobtend.totals AS old SET (objects, bytes, selected, selected_bytes) = (
         SELECT old.objects + coalesce(sum(objects), 0), old.bytes + coalesce(sum(bytes), 0),
                old.selected + coalesce(sum(selected), 0), old.selected_bytes + coalesce(sum(selected_bytes), 0)
-        FROM fresh);
+        FROM jsonb_to_recordset(entries) AS new(
+            entry bigint, objects bigint, bytes bigint, selected bigint, selected_bytes bigint)
+        WHERE entry <> ALL (stale));
 
     RETURN stale;
 END $$;

@@ -26,25 +26,29 @@ type Reply<A> = oneshot::Sender<Result<A>>;
 pub(crate) struct Together<Q, A> {
     queue: Arc<Mutex<Queue<Q, A>>>,
     room: Arc<Semaphore>,
-    lanes: usize,
 }
 
 struct Queue<Q, A> {
     waiting: VecDeque<(Q, Reply<A>)>,
+    lanes: usize,
     busy_lanes: usize,
+    /// The questions in the lanes' batches.
+    under_way: usize,
 }
 
 /// The right to run statements until the queue is empty.
 struct Lane<Q, A> {
     queue: Arc<Mutex<Queue<Q, A>>>,
     is_busy: bool,
+    /// The size of its batch.
+    taken: usize,
 }
 
 impl<Q: Send + 'static, A: Send + 'static> Together<Q, A> {
     /// At most `lanes` batches are under way at once.
     pub fn new(lanes: usize) -> Self {
-        let queue = Queue { waiting: VecDeque::new(), busy_lanes: 0 };
-        Self { queue: Arc::new(Mutex::new(queue)), room: Arc::new(Semaphore::new(ROOM)), lanes }
+        let queue = Queue { waiting: VecDeque::new(), lanes, busy_lanes: 0, under_way: 0 };
+        Self { queue: Arc::new(Mutex::new(queue)), room: Arc::new(Semaphore::new(ROOM)) }
     }
 
     /// `answer_all` answers a batch in order, or fails it whole. Any caller's may be used for any
@@ -76,9 +80,9 @@ impl<Q: Send + 'static, A: Send + 'static> Together<Q, A> {
             queue.waiting.retain(|(_, reply)| !reply.is_closed());
         }
         queue.waiting.push_back((question, reply));
-        (queue.busy_lanes < self.lanes).then(|| {
+        (queue.busy_lanes < queue.lanes).then(|| {
             queue.busy_lanes += 1;
-            Lane { queue: self.queue.clone(), is_busy: true }
+            Lane { queue: self.queue.clone(), is_busy: true, taken: 0 }
         })
     }
 }
@@ -106,9 +110,15 @@ impl<Q, A> Lane<Q, A> {
     /// Frees the lane under the same lock that found the queue empty, so no question is stranded.
     fn next_batch(&mut self) -> Option<(Vec<Q>, Vec<Reply<A>>)> {
         let mut queue = lock(&self.queue);
+        queue.under_way -= self.taken;
+        // A batch's callers come back together, so lanes that began uneven would stay so, and the
+        // database would idle while the large one is prepared.
+        let share = (queue.waiting.len() + queue.under_way).div_ceil(queue.lanes).min(BATCH);
         let waiting = std::iter::from_fn(|| queue.waiting.pop_front());
-        let batch: (Vec<_>, Vec<_>) = waiting.filter(|(_, reply)| !reply.is_closed()).take(BATCH).unzip();
-        self.is_busy = !batch.0.is_empty();
+        let batch: (Vec<_>, Vec<_>) = waiting.filter(|(_, reply)| !reply.is_closed()).take(share).unzip();
+        self.taken = batch.0.len();
+        self.is_busy = self.taken > 0;
+        queue.under_way += self.taken;
         queue.busy_lanes -= usize::from(!self.is_busy);
         self.is_busy.then_some(batch)
     }
@@ -120,6 +130,7 @@ impl<Q, A> Drop for Lane<Q, A> {
         if self.is_busy {
             let mut queue = lock(&self.queue);
             queue.busy_lanes -= 1;
+            queue.under_way -= self.taken;
             if queue.busy_lanes == 0 {
                 queue.waiting.clear();
             }
@@ -133,7 +144,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl<Q, A> Clone for Together<Q, A> {
     fn clone(&self) -> Self {
-        Self { queue: self.queue.clone(), room: self.room.clone(), lanes: self.lanes }
+        Self { queue: self.queue.clone(), room: self.room.clone() }
     }
 }
 
@@ -180,6 +191,16 @@ mod tests {
         assert_eq!(callers.remove(0).await.unwrap(), [0]);
         assert_eq!(callers.remove(0).await.unwrap(), Vec::from_iter(1..=BATCH));
         assert_eq!(callers.pop().unwrap().await.unwrap(), [BATCH + 1]);
+    }
+
+    #[tokio::test]
+    async fn a_lane_leaves_the_others_their_share() {
+        let (together, gate, mut callers) = (Together::new(2), Arc::new(Semaphore::new(0)), Vec::new());
+        for question in 0..9 {
+            callers.push(ask(&together, &gate, question).await);
+        }
+        gate.add_permits(9);
+        assert_eq!(callers.remove(2).await.unwrap(), [2, 3, 4, 5]);
     }
 
     #[tokio::test(start_paused = true)]
