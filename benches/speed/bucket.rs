@@ -33,16 +33,19 @@ pub struct Bucket {
     pub keys: u64,
     /// The share of uploads that replace an earlier one, in percent
     #[arg(long, default_value_t = 5)]
-    replaced: u64,
+    pub replaced: u64,
     /// The share of uploads that the log knows, in percent
     #[arg(long, default_value_t = 100)]
-    known: u64,
+    pub known: u64,
+    /// The keys that the log does not know all sort last, and are not spread evenly
+    #[arg(long)]
+    pub bunched: bool,
     #[arg(long, value_enum, default_value_t = Owners::Integers)]
-    owners: Owners,
+    pub owners: Owners,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
-enum Owners {
+pub enum Owners {
     Integers,
     Uuids,
     Emails,
@@ -59,9 +62,14 @@ impl Bucket {
     pub async fn fill(&self, store: &Store, blobtend: &Blobtend) -> u64 {
         // Claims the prefix while it is still empty.
         blobtend.sweep(&Control::default()).await.unwrap();
+        let first_unknown =
+            self.bunched.then(|| self.sorted_keys().into_iter().nth((self.keys * self.known / 100) as usize));
         for mut batch in self.batches() {
             store.plant(batch.iter_mut().map(|it| &mut it.object)).await;
-            let known = batch.into_iter().filter(|it| it.n % 100 < self.known);
+            let known = batch.into_iter().filter(|it| match &first_unknown {
+                Some(Some(first)) => it.object.key.as_str() < first.as_str(),
+                _ => it.n % 100 < self.known,
+            });
             for outcome in blobtend.database().execute(&Vec::from_iter(known.map(Upload::request))).await {
                 assert_eq!(outcome.unwrap().refusal, None);
             }
@@ -113,7 +121,8 @@ impl fmt::Display for Bucket {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (Self { keys, replaced, known, .. }, owners) =
             (self, format!("{:?}", self.owners).to_lowercase());
-        write!(f, "{keys} keys, {replaced}% replaced, {known}% known, owners: {owners}")
+        let spread = if self.bunched { " (the rest bunched)" } else { "" };
+        write!(f, "{keys} keys, {replaced}% replaced, {known}% known{spread}, owners: {owners}")
     }
 }
 

@@ -28,40 +28,50 @@ enum Way {
 pub async fn measure(bench: Bench<'_>) {
     for &clients in bench.setup.clients() {
         let owners = bench.setup.sized(if clients == 1 { 1_000 } else { 6_400 }, 20);
-        let theirs = if bench.has_postgres_baselines() { Some(stock(clients, owners).await) } else { None };
+        let (mut theirs, mut commands, mut uploads) = (Vec::new(), Vec::new(), Vec::new());
+        // In turn, so that a slow minute of the machine falls on all.
+        for _ in 0..bench.setup.sized(3, 1) {
+            if bench.has_postgres_baselines() {
+                theirs.push(stock(clients, owners).await);
+            }
+            commands.push(ours(bench, Way::Command, clients, owners).await);
+            uploads.push(ours(bench, Way::Upload, clients, owners).await);
+        }
+        let theirs = if theirs.is_empty() { Vec::new() } else { Figure::of_rounds(theirs) };
         let targets: &[_] = match clients {
             1 => &[Target::Faster(1.0)],
             64 => &[Target::Faster(5.0)],
             _ => &[],
         };
-        for (name, way, targets) in
-            [("Commands", Way::Command as fn(_) -> _, targets), ("Whole uploads", Way::Upload, &[])]
-        {
-            let site = Site::new(bench).await;
-            let ours =
-                rates(way(site.blobtend.clone()), clients, owners, async { _ = site.scratch.sql("ANALYZE") })
-                    .await;
-            let database = site.blobtend.database();
-            assert_eq!(database.head().await.unwrap().position, 2 * owners * EVENTS_OF_TWO_UPLOADS);
-            assert_eq!(database.totals().await.unwrap().live, 2 * owners);
-            site.blobtend.close().await;
-            for (n, (ours, state)) in ours.into_iter().zip(["new", "analysed"]).enumerate() {
+        for (name, rounds, targets) in [("Commands", commands, targets), ("Whole uploads", uploads, &[])] {
+            for (n, (ours, state)) in
+                Figure::of_rounds(rounds).into_iter().zip(["new", "analysed"]).enumerate()
+            {
                 let ours = ours.named(format!("{name}, {clients} at once, {state} database"));
-                bench.record(&ours, theirs.as_ref().map(|theirs| &theirs[n]), targets);
+                bench.record(&ours, theirs.get(n), targets);
             }
         }
     }
     long_history(bench).await;
 }
 
-async fn stock(clients: u32, owners: u64) -> [Figure; 2] {
+async fn ours(bench: Bench<'_>, way: fn(Blobtend) -> Way, clients: u32, owners: u64) -> Vec<Figure> {
+    let Site { blobtend, scratch } = Site::new(bench).await;
+    let rates = rates(way(blobtend.clone()), clients, owners, async { _ = scratch.sql("ANALYZE") }).await;
+    assert_eq!(blobtend.database().head().await.unwrap().position, 2 * owners * EVENTS_OF_TWO_UPLOADS);
+    assert_eq!(blobtend.database().totals().await.unwrap().live, 2 * owners);
+    blobtend.close().await;
+    rates.into()
+}
+
+async fn stock(clients: u32, owners: u64) -> Vec<Figure> {
     let stock = Arc::new(Stock::new(clients).await);
     let analyse = async { _ = stock.pool.execute("ANALYZE").await.unwrap() };
     let rates = rates(Way::Stock(stock.clone()), clients, owners, analyse).await;
     assert_eq!(stock.count("events").await, 2 * owners * EVENTS_OF_TWO_UPLOADS);
     assert_eq!(stock.count("pointers").await, 2 * owners);
     stock.pool.close().await;
-    rates.map(|rate| rate.named("Stock postgres-es"))
+    rates.map(|rate| rate.named("Stock postgres-es")).into()
 }
 
 /// On a new database, and again once it is analysed.

@@ -31,6 +31,17 @@ impl Figure {
         Self::seconds(started.elapsed().as_secs_f64())
     }
 
+    pub async fn of_call(work: impl Future<Output = ()>) -> Self {
+        let started = Instant::now();
+        work.await;
+        Self::since(started)
+    }
+
+    /// Joins rounds that each measured the same things, in the same order.
+    pub fn of_rounds(rounds: Vec<Vec<Self>>) -> Vec<Self> {
+        (0..rounds[0].len()).map(|work| rounds.iter().map(|round| round[work].clone()).collect()).collect()
+    }
+
     pub fn rate(a_second: f64) -> Self {
         Self { is_rate: true, ..Self::seconds(a_second) }
     }

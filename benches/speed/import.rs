@@ -1,9 +1,11 @@
-//! Importing an application's pointer table, beside stock postgres-es with one command a row.
+//! Importing an application's pointer table, beside stock postgres-es with one command a row,
+//! and backfilling its legacy objects.
 
 use std::fmt::Write;
 use std::time::Instant;
 
 use blobtend_domain::{Check, Command, ImportRow, RowImage, Verification};
+use blobtend_testkit::png;
 use futures::StreamExt;
 use serde_json::json;
 
@@ -39,6 +41,20 @@ pub async fn measure(bench: Bench<'_>, bucket: Bucket) {
     rig.record(&import("The same import again", "", "unchanged"), None, &[]);
     let dry_run = rig.run("reconcile --dry-run", json!({ "live": rows }));
     rig.record(&dry_run.named(format!("First dry run after it, {} keys", bucket.keys)), None, &[]);
+    backfill(bench, bucket);
+}
+
+fn backfill(bench: Bench<'_>, bucket: Bucket) {
+    let (rig, owners) = (Rig::empty(bench, bucket, Store::simulated()), bench.setup.sized(10_000, 20));
+    (0..owners).for_each(|n| rig.store.s3().unwrap().put(&format!("users/{n}/avatar.png"), png(n)));
+    rig.run("legacy set users/{owner}/avatar.png", json!({ "legacy_slots": owners }));
+    rig.start();
+    let figure = rig.run(&format!("legacy backfill --limit {owners}"), json!({ "copied": owners }));
+    rig.record(
+        &figure.per(owners.into()).named(format!("`legacy backfill`, {owners} small images")),
+        None,
+        &[],
+    );
 }
 
 /// It does not even list the store, and has few enough rows that its tables stay in memory.

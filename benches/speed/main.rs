@@ -9,9 +9,11 @@ mod bucket;
 mod commands;
 mod figure;
 mod flat;
+mod growth;
 mod http;
 mod import;
 mod listers;
+mod photo;
 mod rebuild;
 mod rig;
 mod scan;
@@ -19,6 +21,7 @@ mod service;
 mod stock;
 mod store;
 mod table;
+mod varied;
 
 use std::cell::OnceCell;
 
@@ -53,18 +56,24 @@ struct Options {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Job {
-    /// Every job, with one audit, no rebuild beside a writer, and an import of at most 200,000 keys
+    /// Every job but `growth`, with one audit, no rebuild beside a writer, and a smaller import
     All,
     /// Dry runs and the whole job, beside rclone, s5cmd and a boto3 script
     Scan,
+    /// The same on other owners, shares of orphans, sizes and latencies, at most 100,000 keys each
+    Varied,
+    /// The memory of cleanup at --keys beside a tenth of that, and `flat`
+    Growth,
     /// Dry runs on MinIO with at most 50,000 keys, beside rclone and s5cmd
     Minio,
     /// Dry runs on a directory of at most 200,000 files, beside find, sort and comm
     Directory,
     /// Commands and console pages that should take no longer at --keys than at 10,000 objects
     Flat,
-    /// An import, beside stock postgres-es with one command a row
+    /// An import, beside stock postgres-es with one command a row, and a backfill
     Import,
+    /// Start-up, and a 12-megapixel photo through the library, the CLI and HTTP
+    Photo,
     /// Commands from concurrent clients, beside stock postgres-es
     Commands,
     /// Reads and uploads over HTTP, beside pgbench
@@ -93,8 +102,10 @@ async fn main() {
                 on_one_bucket(&filled().await, &baselines).await;
                 import::measure(bench, bucket.at_most(IMPORTED_IN_ALL)).await;
                 commands::measure(bench).await;
+                photo::measure(bench, bucket).await;
                 // These measure the store, so one database is enough.
                 if engine == engines[0] {
+                    varied::measure(bench, bucket).await;
                     scan::on_minio(bench, bucket).await;
                     scan::on_directory(bench, bucket).await;
                 }
@@ -104,6 +115,9 @@ async fn main() {
                 scan::dry_runs(&rig, &baselines);
                 scan::whole_job(&rig, &baselines);
             }
+            Job::Varied => varied::measure(bench, bucket).await,
+            Job::Growth => growth::measure(bench, bucket).await,
+            Job::Photo => photo::measure(bench, bucket).await,
             Job::Minio => scan::on_minio(bench, bucket).await,
             Job::Directory => scan::on_directory(bench, bucket).await,
             Job::Flat => flat::measure(&filled().await).await,

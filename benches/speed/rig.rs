@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use crate::{Bucket, Figure, Store, Table, Target};
 
-#[derive(Args)]
+#[derive(Clone, Args)]
 pub struct Setup {
     /// A size that checks the answers in a debug build, and judges no timing
     #[arg(long)]
@@ -22,13 +22,13 @@ pub struct Setup {
     pub latency_ms: u64,
     /// For `commands` and `http`: how many issue them at once [default: 1 64]
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
-    clients: Vec<u32>,
+    pub clients: Vec<u32>,
     /// Leave out the baselines
     #[arg(long)]
     pub no_baseline: bool,
     /// Before measuring, print the environment and wait for Enter, to run other tools by hand
     #[arg(long)]
-    pause: bool,
+    pub pause: bool,
 }
 
 impl Setup {

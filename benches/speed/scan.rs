@@ -56,12 +56,16 @@ pub fn dry_runs(rig: &Rig, baselines: &OnceCell<Baselines>) {
 }
 
 pub fn whole_job(rig: &Rig, baselines: &OnceCell<Baselines>) {
+    let ours = remove_orphans(rig).named(format!("The whole job, {} orphans", rig.orphans()));
+    rig.record(&ours, baselines.get().map(|it| &it.boto3), &[Faster(25.0), Megabytes(200)]);
+}
+
+pub fn remove_orphans(rig: &Rig) -> Figure {
     let (orphans, live) = (rig.orphans(), rig.live_keys());
     rig.store.set_latency(rig.setup.latency_ms);
-    let ours = rig.run(&format!("{RECONCILE} --allow-unknown {orphans}"), json!({ "removed": orphans }));
+    let figure = rig.run(&format!("{RECONCILE} --allow-unknown {orphans}"), json!({ "removed": orphans }));
     assert!(rig.store.images() == live, "blobtend left other keys than the live ones");
-    let ours = ours.named(format!("The whole job, {orphans} orphans"));
-    rig.record(&ours, baselines.get().map(|it| &it.boto3), &[Faster(25.0), Megabytes(200)]);
+    figure
 }
 
 pub async fn on_minio(bench: Bench<'_>, bucket: Bucket) {
@@ -89,11 +93,11 @@ pub async fn on_directory(bench: Bench<'_>, bucket: Bucket) {
     rig.record(&ours, theirs.as_ref(), &[Faster(1.5)]);
 }
 
-fn dry_run(rig: &Rig) -> Figure {
+pub fn dry_run(rig: &Rig) -> Figure {
     let expected = json!({ "listed": rig.bucket.keys, "live": rig.live, "orphans": rig.orphans() });
     rig.run(&format!("{RECONCILE} --dry-run"), expected)
 }
 
-fn repeat(rig: &Rig, work: impl FnMut() -> Figure) -> Figure {
+pub fn repeat(rig: &Rig, work: impl FnMut() -> Figure) -> Figure {
     std::iter::repeat_with(work).take(rig.setup.sized(3, 2)).collect()
 }

@@ -26,6 +26,8 @@ pub enum Target {
     /// At most this many times its LISTs.
     Lists(f64),
     Megabytes(u64),
+    /// At most this many times its peak memory.
+    Memory(f64),
 }
 
 impl Target {
@@ -38,6 +40,10 @@ impl Target {
                 (format!("{times}× its LISTs"), ours.lists? as f64 <= times * theirs?.lists? as f64)
             }
             Self::Megabytes(most) => (format!("{most} MB"), ours.peak_kilobytes? <= most * 1000),
+            Self::Memory(times) => (
+                format!("{times}× its memory"),
+                ours.peak_kilobytes? as f64 <= times * theirs?.peak_kilobytes? as f64,
+            ),
         })
     }
 }
@@ -55,7 +61,7 @@ impl Table {
     /// Also shows the row at once, on stderr, so that stdout holds only the finished table.
     pub fn add(&self, database: &str, ours: &Figure, theirs: Option<&Figure>, targets: &[Target]) {
         let ratio = |theirs: &Figure| match targets {
-            [Target::Within(_), ..] => format!("{:.2}× as long", theirs.speed_over(ours)),
+            [Target::Within(_) | Target::Memory(_), ..] => format!("{:.2}× as long", theirs.speed_over(ours)),
             _ => format!("{:.2}× as fast", ours.speed_over(theirs)),
         };
         let verdict = |is_met| match (self.judges, is_met) {
