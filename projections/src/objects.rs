@@ -105,18 +105,24 @@ impl Database {
             .map(KnownPage)
     }
 
-    /// Every `step`th key in `(after, up_to]`: where a listing can be split into even ranges.
-    pub async fn every_nth_key(&self, after: &str, up_to: &str, step: u64) -> Result<Vec<String>> {
+    /// Every `step`th key in `(after, up_to]`, at most `limit`: where a listing can be split evenly.
+    pub async fn every_nth_key(
+        &self,
+        after: &str,
+        up_to: &str,
+        step: u64,
+        limit: usize,
+    ) -> Result<Vec<String>> {
         let sql = "
             WITH RECURSIVE walk(n, key) AS (
-                SELECT 0, (SELECT key FROM blobtend.objects WHERE key > $1 AND key <= $2
+                SELECT 1, (SELECT key FROM blobtend.objects WHERE key > $1 AND key <= $2
                            ORDER BY key LIMIT 1 OFFSET $3)
                 UNION ALL
                 SELECT n + 1, (SELECT key FROM blobtend.objects WHERE key > walk.key AND key <= $2
                                ORDER BY key LIMIT 1 OFFSET $3)
-                FROM walk WHERE walk.key IS NOT NULL)
+                FROM walk WHERE walk.key IS NOT NULL AND n < $4)
             SELECT key FROM walk WHERE key IS NOT NULL ORDER BY n";
-        self.sql(sql).text(after).text(up_to).integer(step.saturating_sub(1)).column().await
+        self.sql(sql).text(after).text(up_to).integer(step.saturating_sub(1)).integer(limit).column().await
     }
 
     pub async fn totals(&self) -> Result<Totals> {

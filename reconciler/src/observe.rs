@@ -6,7 +6,7 @@ use std::sync::Arc;
 use blobtend_domain::{Event, Grounds, Nominee, ObjectKey, OwnerId};
 use blobtend_projections::{Database, KnownPage};
 use blobtend_storage::{Landmarks, Listed, Span, Spans, Spool};
-use futures::{StreamExt, TryStreamExt};
+use futures::{Stream, StreamExt, TryStreamExt};
 
 use crate::confirm::Suspect;
 use crate::decide::Candidate;
@@ -18,6 +18,8 @@ use crate::shapes::Shapes;
 use crate::{Counts, Error, Phase};
 
 const SPANS_AT_ONCE: usize = 6;
+/// The database finds these in about the time that a distant store takes for a page.
+const LANDMARKS_AT_ONCE: usize = 200;
 
 /// The keys that need more work, kept on disk if they are many.
 #[derive(Default)]
@@ -54,7 +56,7 @@ impl Job<'_> {
         let policy = Arc::new(policy);
         if self.store.lists_ranges() {
             self.control.begin(Phase::Listing);
-            let spans = self.store.scan_ranges(self.landmarks());
+            let spans = self.store.scan_ranges(self.landmarks().await);
             match self.survey(spans, &policy).await {
                 Err(Error::Store(blobtend_storage::Error::Disordered)) => {
                     tracing::info!("the store does not list in order; listing again as one stream");
@@ -82,15 +84,23 @@ impl Job<'_> {
         Ok(false)
     }
 
-    fn landmarks(&self) -> impl Future<Output = Landmarks> + use<> {
+    /// They only make the scan faster. If the database is failing, the first span will say so.
+    async fn landmarks(&self) -> impl Stream<Item = Landmarks> + use<> {
         let (database, (after, up_to)) = (self.database.clone(), self.store.bounds());
-        let find = async move {
-            let totals = database.totals().await?;
-            let spacing = Landmarks::spacing_for(totals.live + totals.unselected);
-            Result::Ok(Landmarks { keys: database.every_nth_key(&after, &up_to, spacing).await?, spacing })
-        };
-        // They only make the scan faster. If the database is failing, the first span will say so.
-        async { find.await.unwrap_or_else(|_: Error| Landmarks::default()) }
+        let totals = database.totals().await.unwrap_or_default();
+        let spacing = Landmarks::spacing_for(totals.live + totals.unselected);
+        futures::stream::unfold(Some(after), move |after| {
+            let (database, up_to) = (database.clone(), up_to.clone());
+            async move {
+                let after = after?;
+                let find = async move {
+                    Ok(database.every_nth_key(&after, &up_to, spacing, LANDMARKS_AT_ONCE).await?)
+                };
+                let keys = spawn(find).await.ok()?;
+                let goes_on_after = keys.get(LANDMARKS_AT_ONCE - 1).cloned();
+                Some((Landmarks { keys, spacing }, goes_on_after))
+            }
+        })
     }
 
     async fn survey(&mut self, spans: Spans, policy: &Arc<Policy>) -> Result<Survey> {

@@ -11,9 +11,9 @@ use crate::Error;
 use crate::error::Result;
 
 /// Items held before a sorted run goes to disk. Fewer than this never touch it.
-const RUN: usize = 1 << 16;
+const RUN: usize = 1 << 15;
 /// Items of each run that are held while merging.
-const BLOCK: usize = 1 << 7;
+const BLOCK: usize = 1 << 6;
 
 #[derive(Debug)]
 pub struct Spool<T> {

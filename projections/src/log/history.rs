@@ -60,12 +60,12 @@ impl Database {
 
     /// The last event of each of these keys that the log knows, in key order.
     pub async fn last_events(&self, keys: &[&ObjectKey]) -> Result<Vec<Recorded>> {
-        if keys.is_empty() {
-            return Ok(Vec::new());
-        }
+        let Some((first, last)) = keys.iter().min().zip(keys.iter().max()) else { return Ok(Vec::new()) };
+        // Where the log knows nothing of a range, as before an import, one lookup says so.
         let sql = "SELECT string_agg((SELECT max(position + 0) FROM blobtend.events WHERE object_key = wanted.value)::text, ',')
-                   FROM jsonb_array_elements_text($1::jsonb) AS wanted";
-        self.events_at(&self.sql(sql).json(keys).packed().await?, "object_key").await
+                   FROM jsonb_array_elements_text($1::jsonb) AS wanted
+                   WHERE (SELECT min(object_key) FROM blobtend.events WHERE object_key >= $2) <= $3";
+        self.events_at(&self.sql(sql).json(keys).text(first).text(last).packed().await?, "object_key").await
     }
 
     /// Every event of these keys, oldest first.

@@ -28,7 +28,8 @@ impl Database {
             return Ok(HashSet::new());
         }
         let sql = "SELECT string_agg((SELECT key FROM blobtend.protected WHERE key = wanted.value), '\x1e')
-                   FROM jsonb_array_elements_text($1::jsonb) AS wanted";
+                   FROM jsonb_array_elements_text($1::jsonb) AS wanted
+                   WHERE (SELECT min(key) FROM blobtend.protected) IS NOT NULL";
         let packed = self.sql(sql).json(keys).packed().await?;
         unpack(&packed).map(|record| record.map(|[key]| key.to_owned())).collect()
     }

@@ -25,8 +25,9 @@ async fn keys_come_in_byte_order(site: Site) {
     execute(&database, &uploads).await;
 
     let end = char::MAX.to_string();
-    assert_eq!(database.every_nth_key("", &end, 1).await.unwrap(), sorted);
-    assert_eq!(database.every_nth_key("B", "é", 3).await.unwrap(), ["a", "a=b"]);
+    assert_eq!(database.every_nth_key("", &end, 1, 99).await.unwrap(), sorted);
+    assert_eq!(database.every_nth_key("", &end, 1, 2).await.unwrap(), sorted[..2]);
+    assert_eq!(database.every_nth_key("B", "é", 3, 99).await.unwrap(), ["a", "a=b"]);
     assert_eq!(keys(&database.known_between("Z", "a/b").await.unwrap()), sorted[2..6]);
     assert_eq!(keys(&database.known_between("Z\0z", "a\0z").await.unwrap()), ["_", "a"]);
     execute(&database, &sorted.map(erase)).await;
@@ -50,7 +51,7 @@ async fn pages_neither_skip_nor_repeat_a_key(site: Site) {
     let rest = database.known_between(keys(&first)[KnownPage::FULL - 1], "z").await.unwrap();
     assert_eq!([keys(&first), keys(&rest)].concat(), all);
     let landmarks: Vec<_> = all.iter().skip(999).step_by(1_000).cloned().collect();
-    assert_eq!(database.every_nth_key("", "z", 1_000).await.unwrap(), landmarks);
+    assert_eq!(database.every_nth_key("", "z", 1_000, 99).await.unwrap(), landmarks);
 
     let first = database.unselected_by(day(0), None).await.unwrap();
     let cursors = first.rows().unwrap().into_iter().filter_map(|row| match row.standing {

@@ -5,8 +5,8 @@ mod ranges;
 mod whole;
 
 use blobtend_domain::Prefix;
-use futures::TryStreamExt;
-use futures::stream::BoxStream;
+use futures::stream::{self, BoxStream};
+use futures::{Stream, TryStreamExt};
 
 use crate::backend::Pages;
 use crate::error::Result;
@@ -54,8 +54,8 @@ impl Store {
     /// Lists many ranges at once. It ends with [`Disordered`](crate::Error::Disordered) if the
     /// store turns out not to list in order; the spans so far are then worthless.
     ///
-    /// The first page is fetched while the landmarks are found.
-    pub fn scan_ranges(&self, landmarks: impl Future<Output = Landmarks> + Send + 'static) -> Spans {
+    /// The landmarks come in parts, each after the last, so that the scan need not wait for all.
+    pub fn scan_ranges(&self, landmarks: impl Stream<Item = Landmarks> + Send + 'static) -> Spans {
         ranges::scan(self.clone(), self.prefix(), landmarks)
     }
 
@@ -67,7 +67,7 @@ impl Store {
     /// Everything in a folder, in byte order, by the fastest way that the store allows.
     pub async fn sorted_listing(&self, folder: &Prefix, on_page: impl Fn(usize)) -> Result<Sorted<Listed>> {
         if self.lists_ranges() {
-            let spans = ranges::scan(self.clone(), folder, async { Landmarks::default() });
+            let spans = ranges::scan(self.clone(), folder, stream::empty());
             match sort(Box::pin(spans.map_ok(|span| span.listed)), &on_page).await {
                 Err(Error::Disordered) => {}
                 sorted => return sorted,

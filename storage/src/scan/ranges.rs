@@ -7,9 +7,9 @@
 use std::time::{Duration, Instant};
 
 use blobtend_domain::Prefix;
-use futures::future::BoxFuture;
-use futures::{FutureExt, StreamExt};
-use tokio::task::JoinSet;
+use futures::stream::{BoxStream, Fuse};
+use futures::{Stream, StreamExt};
+use tokio::task::{JoinError, JoinSet};
 
 use super::{Landmarks, Span, Spans, bounds, guess};
 use crate::backend::Pages;
@@ -50,7 +50,7 @@ struct Fetched {
 struct Scan {
     store: Store,
     folder: String,
-    coming_landmarks: Option<BoxFuture<'static, Landmarks>>,
+    coming_landmarks: Fuse<BoxStream<'static, Landmarks>>,
     landmarks: Landmarks,
     landmarks_left: usize,
     fetches: JoinSet<Fetched>,
@@ -63,14 +63,14 @@ struct Scan {
 pub(super) fn scan(
     store: Store,
     folder: &Prefix,
-    landmarks: impl Future<Output = Landmarks> + Send + 'static,
+    landmarks: impl Stream<Item = Landmarks> + Send + 'static,
 ) -> Spans {
     let (after, up_to) = bounds(folder);
     let everything = Range { pages: store.list(&after), after, up_to, has_offset: false, unexplained: 0 };
     let mut scan = Scan {
         store,
         folder: folder.as_str().to_owned(),
-        coming_landmarks: Some(landmarks.boxed()),
+        coming_landmarks: landmarks.boxed().fuse(),
         landmarks: Landmarks::default(),
         landmarks_left: 0,
         fetches: JoinSet::new(),
@@ -85,11 +85,7 @@ pub(super) fn scan(
 
 impl Scan {
     async fn next_span(&mut self) -> Result<Option<Span>> {
-        if let Some(landmarks) = self.coming_landmarks.take() {
-            self.landmarks = landmarks.await;
-            self.landmarks_left = self.landmarks.keys.len();
-        }
-        let Some(fetched) = self.fetches.join_next().await else { return Ok(None) };
+        let Some(fetched) = self.next_page().await else { return Ok(None) };
         let Fetched { mut range, page, latency, company } =
             fetched.map_err(|why| Error::failed("list", why))?;
         let (span, goes_on) = range.accept(page.transpose()?)?;
@@ -112,6 +108,24 @@ impl Scan {
             self.fetch(pieces);
         }
         Ok(Some(span))
+    }
+
+    /// Takes in landmarks meanwhile. It waits for the first, as cuts would otherwise be guessed.
+    async fn next_page(&mut self) -> Option<Result<Fetched, JoinError>> {
+        loop {
+            let may_go_on = !self.landmarks.keys.is_empty() || self.coming_landmarks.is_done();
+            tokio::select! {
+                biased;
+                part = self.coming_landmarks.next(), if !self.coming_landmarks.is_done() => {
+                    if let Some(Landmarks { keys, spacing }) = part {
+                        self.landmarks_left += keys.len();
+                        self.landmarks.keys.extend(keys);
+                        self.landmarks.spacing = spacing;
+                    }
+                }
+                fetched = self.fetches.join_next(), if may_go_on => return fetched,
+            }
+        }
     }
 
     async fn is_nearby_minio(&mut self) -> bool {

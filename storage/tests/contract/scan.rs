@@ -2,7 +2,7 @@
 
 use blobtend_storage::{Error, Landmarks, Span, Spans};
 use blobtend_testkit::{Op, Order, Planted, Quirks, S3};
-use futures::TryStreamExt;
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use proptest::collection::{btree_set, vec};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -56,7 +56,9 @@ proptest! {
         let quirks = Quirks { max_page_size: Some(page), empty_page_every, ..Quirks::default() };
         let s3 = bucket(names.into_iter().chain(neighbours), quirks);
         tokio::runtime::Runtime::new().unwrap().block_on(async {
-            assert_covers(&s3, s3.open().scan_ranges(async move { Landmarks { keys, spacing } })).await;
+            let parts = Vec::from_iter(keys.chunks(7).map(|keys| Landmarks { keys: keys.to_vec(), spacing }));
+            let late = |part| tokio::time::sleep(std::time::Duration::from_millis(1)).map(|()| part);
+            assert_covers(&s3, s3.open().scan_ranges(stream::iter(parts).then(late))).await;
         });
     }
 }
@@ -70,7 +72,7 @@ async fn a_store_without_order_or_offsets_is_noticed_and_scanned_whole() {
     ] {
         let s3 = bucket(names.clone(), quirks);
         let landmarks = Landmarks { keys: names.iter().step_by(100).cloned().collect(), spacing: 100 };
-        let ranged = s3.open().scan_ranges(async { landmarks }).try_collect::<Vec<_>>().await;
+        let ranged = s3.open().scan_ranges(stream::iter([landmarks])).try_collect::<Vec<_>>().await;
         assert_eq!(ranged.err(), Some(Error::Disordered));
         assert_covers(&s3, s3.open().scan_whole(|_| ()).await.unwrap()).await;
     }
@@ -84,7 +86,7 @@ async fn a_few_unexpected_keys_do_not_shatter_the_ranges() {
     let s3 = bucket(names.clone(), Quirks { latency, ..Quirks::default() });
     let landmarks = Landmarks { keys: names.into_iter().skip(1_039).step_by(1_040).collect(), spacing: 990 };
 
-    assert_covers(&s3, s3.open().scan_ranges(async { landmarks })).await;
+    assert_covers(&s3, s3.open().scan_ranges(stream::iter([landmarks]))).await;
     // Each cut wastes at most a page, and a piece is at least three landmarks long.
     assert!(s3.count(Op::List) <= 40 + 40 / 3 + 1, "{} requests", s3.count(Op::List));
 }
