@@ -13,7 +13,7 @@ use futures::stream::FuturesUnordered;
 use crate::error::Result;
 use crate::job::Job;
 use crate::pace::Backlog;
-use crate::{Kind, Phase};
+use crate::{Control, Kind, Phase};
 
 /// Keys removed under one proof of ownership, in parallel requests.
 const BATCH: usize = 16 * Store::REMOVAL_BATCH;
@@ -30,8 +30,16 @@ pub struct RemovalOptions {
     pub remove_versions: bool,
 }
 
-/// Keys, each with its failed attempts so far.
-type Batch = BTreeMap<ObjectKey, u64>;
+/// A key, and its failed attempts so far.
+type Entry = (ObjectKey, u64);
+
+/// Sees one request through.
+struct Remover<'a> {
+    store: &'a Store,
+    database: &'a Database,
+    control: &'a Control,
+    run: RunId,
+}
 
 /// What became of one request's keys.
 #[derive(Default)]
@@ -40,7 +48,7 @@ struct Results {
     failed: u64,
     bytes_freed: u64,
     bytes_hidden: u64,
-    throttled: Batch,
+    throttled: Vec<Entry>,
 }
 
 impl Job<'_> {
@@ -91,12 +99,12 @@ impl Job<'_> {
     }
 
     /// Seals even if there is nothing to remove.
-    async fn remove_patiently(&mut self, due: Vec<(ObjectKey, u64)>) -> Result<()> {
+    async fn remove_patiently(&mut self, due: Vec<Entry>) -> Result<()> {
         let mut backlog = Backlog::new(due, 1);
         loop {
             let portion = self.next_portion(&mut backlog).await?;
-            let throttled = self.remove_batch(portion.into_iter().collect()).await?;
-            self.put_back(&mut backlog, throttled.into_iter().collect()).await?;
+            let throttled = self.remove_batch(portion).await?;
+            self.put_back(&mut backlog, throttled).await?;
             if backlog.is_empty() {
                 return Ok(());
             }
@@ -104,25 +112,16 @@ impl Job<'_> {
     }
 
     /// Returns the keys that the store was too busy for.
-    async fn remove_batch(&mut self, mut batch: Batch) -> Result<Batch> {
+    async fn remove_batch(&mut self, batch: Vec<Entry>) -> Result<Vec<Entry>> {
         // The run may have begun long ago, and the database may have been swapped since. So: the
-        // store, then the database, which must still have these keys queued and deleted. It
-        // also leaves out those of an erase that the cache hook has yet to accept.
+        // store, and then, for each request, the database.
         self.reconciler.prove_and_seal().await?;
-        let queued = self.database.still_queued(&batch.keys().collect::<Vec<_>>()).await?;
-        let (mut dead, mut not_deleted) = (Vec::new(), Vec::new());
-        for (key, is_deleted) in queued {
-            if is_deleted { &mut dead } else { &mut not_deleted }.extend(batch.remove_entry(&key));
-        }
-        self.control.check()?;
-
-        self.pace.sending(dead.len());
-        let (store, database, run) = (self.store, self.database, self.run.id);
-        let refusals =
-            vec![Removal::Failed("it is queued, but the log has not deleted it".into()); not_deleted.len()];
-        let mut throttled = self.add_up(record(database, run, &not_deleted, refusals).await?);
-        let request = |entries| remove_and_record(store, database, run, entries);
-        let mut requests: FuturesUnordered<_> = dead.chunks(Store::REMOVAL_BATCH).map(request).collect();
+        self.pace.sending(batch.len());
+        let remover =
+            Remover { store: self.store, database: self.database, control: self.control, run: self.run.id };
+        let mut requests: FuturesUnordered<_> =
+            batch.chunks(Store::REMOVAL_BATCH).map(|entries| remover.remove(entries)).collect();
+        let mut throttled = Vec::new();
         // One request's error must not lose the answers to the others.
         let mut first_error = None;
         while let Some(results) = requests.next().await {
@@ -134,7 +133,7 @@ impl Job<'_> {
         first_error.map_or(Ok(throttled), Err)
     }
 
-    fn add_up(&mut self, results: Results) -> Batch {
+    fn add_up(&mut self, results: Results) -> Vec<Entry> {
         let counts = &mut self.run.counts;
         counts.removed += results.removed;
         counts.failed += results.failed;
@@ -145,47 +144,62 @@ impl Job<'_> {
     }
 }
 
-async fn remove_and_record(
-    store: &Store,
-    database: &Database,
-    run: RunId,
-    entries: &[(ObjectKey, u64)],
-) -> Result<Results> {
-    let keys: Vec<_> = entries.iter().map(|(key, _)| key.clone()).collect();
-    record(database, run, entries, store.remove(&keys).await?).await
-}
-
-async fn record(
-    database: &Database,
-    run: RunId,
-    entries: &[(ObjectKey, u64)],
-    answers: Vec<Removal>,
-) -> Result<Results> {
-    let mut results = Results::default();
-    let (mut removed, mut hidden, mut absent, mut refused) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    for ((key, attempts), answer) in entries.iter().zip(answers) {
-        match answer {
-            Removal::Removed => removed.push(key),
-            Removal::Hidden => hidden.push(key),
-            Removal::Absent => absent.push(key),
-            Removal::Throttled => drop(results.throttled.insert(key.clone(), *attempts)),
-            Removal::Failed(error) => refused.push((key, *attempts, error)),
+impl Remover<'_> {
+    /// Removes only what the database still has queued, and the log has deleted. That also leaves
+    /// out the keys of an erase that the cache hook has yet to accept.
+    async fn remove(&self, entries: &[Entry]) -> Result<Results> {
+        let attempts: BTreeMap<_, _> = entries.iter().map(|(key, attempts)| (key, *attempts)).collect();
+        let queued = self.database.still_queued(&attempts.keys().copied().collect::<Vec<_>>()).await?;
+        let (mut dead, mut answers) = (Vec::new(), Vec::new());
+        for (key, is_deleted) in queued {
+            if is_deleted {
+                dead.push(key);
+            } else {
+                answers.push((key, Removal::Failed("it is queued, but the log has not deleted it".into())));
+            }
         }
+        self.control.check()?;
+        if !dead.is_empty() {
+            let removals = self.store.remove(&dead).await?;
+            answers.extend(dead.into_iter().zip(removals));
+        }
+        self.record(answers, |key| attempts.get(key).copied().unwrap_or_default()).await
     }
-    let removed = database.finish_removals(&removed, "removed", run).await?;
-    let hidden = database.finish_removals(&hidden, "hidden", run).await?;
-    let absent = database.finish_removals(&absent, "absent", run).await?;
-    (results.removed, results.bytes_freed, results.bytes_hidden) =
-        (removed.0 + hidden.0 + absent.0, removed.1, hidden.1);
 
-    if !refused.is_empty() {
-        let now = database.now().await?;
-        let failures: Vec<_> =
-            refused.into_iter().map(|(key, attempts, error)| failure(key, attempts, error, now)).collect();
-        database.fail_removals(&failures).await?;
-        results.failed = failures.len() as u64;
+    async fn record(
+        &self,
+        answers: Vec<(ObjectKey, Removal)>,
+        attempts: impl Fn(&ObjectKey) -> u64,
+    ) -> Result<Results> {
+        let (Self { database, run, .. }, mut results) = (self, Results::default());
+        let (mut removed, mut hidden, mut absent, mut refused) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for (key, answer) in &answers {
+            match answer {
+                Removal::Removed => removed.push(key),
+                Removal::Hidden => hidden.push(key),
+                Removal::Absent => absent.push(key),
+                Removal::Throttled => results.throttled.push((key.clone(), attempts(key))),
+                Removal::Failed(error) => refused.push((key, error)),
+            }
+        }
+        let removed = database.finish_removals(&removed, "removed", *run).await?;
+        let hidden = database.finish_removals(&hidden, "hidden", *run).await?;
+        let absent = database.finish_removals(&absent, "absent", *run).await?;
+        (results.removed, results.bytes_freed, results.bytes_hidden) =
+            (removed.0 + hidden.0 + absent.0, removed.1, hidden.1);
+
+        if !refused.is_empty() {
+            let now = database.now().await?;
+            let failures: Vec<_> = refused
+                .into_iter()
+                .map(|(key, error)| failure(key, attempts(key), error.clone(), now))
+                .collect();
+            database.fail_removals(&failures).await?;
+            results.failed = failures.len() as u64;
+        }
+        Ok(results)
     }
-    Ok(results)
 }
 
 fn failure(key: &ObjectKey, earlier_attempts: u64, error: String, now: Time) -> Failure {
