@@ -1,18 +1,18 @@
-//! The grammar of the command line.
+//! The grammar of the command line. A command's own flags are beside the code that runs it.
 
 use std::error::Error as _;
-use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use blobtend::{
-    Actor, Blobtend, DatabaseLocation, KeyPattern, ObjectKey, OwnerId, Prefix, RemovalOptions, Retention,
-    Revision, Settings, Slot, SlotHandle, StoreLocation,
-};
+use blobtend::{ObjectKey, OwnerId};
 use clap::error::{ContextKind, ErrorKind};
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
-use crate::Failure;
+use crate::cleanup::{Claim, Reconcile};
+use crate::records::{ConfigAction, QueueAction};
+use crate::settings::{Global, misspelt_variable};
+use crate::slots::{Change, Target};
+use crate::{Failure, examples};
 
 const AFTER_HELP: &str = "\
 Start with `blobtend demo`.
@@ -30,54 +30,11 @@ pub struct Cli {
     pub global: Global,
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Settings")]
-pub struct Global {
-    /// A SQLite file, or postgres://… [default: blobtend-data/events.db]
-    #[arg(long, global = true, env = "BLOBTEND_DATABASE", hide_env_values = true)]
-    database: Option<DatabaseLocation>,
-    /// A directory, s3://bucket, gs://bucket or az://container [default: the database's own; at first, blobtend-data/objects]
-    #[arg(long, global = true, env = "BLOBTEND_STORE", hide_env_values = true)]
-    store: Option<StoreLocation>,
-    /// The folder in the store, or / for all of it [default: the database's own; at first, avatars]
-    #[arg(long, global = true, env = "BLOBTEND_PREFIX")]
-    prefix: Option<Prefix>,
-    /// How long an unused image is kept, for this process only [default: the database's own; at first, 7d]
-    #[arg(long, global = true, env = "BLOBTEND_RETENTION", allow_hyphen_values = true)]
-    retention: Option<Retention>,
-    /// Accept a retention below 15min
-    #[arg(long, global = true, env = "BLOBTEND_ALLOW_SHORT_RETENTION", value_parser = clap::builder::BoolishValueParser::new())]
-    allow_short_retention: bool,
-    /// Remove no faster than this [default: as fast as the store takes it without throttling]
-    #[arg(long, global = true, env = "BLOBTEND_MAX_REMOVALS_PER_SECOND", value_name = "N")]
-    max_removals_per_second: Option<NonZeroU32>,
-    /// Make reconcile and sweep remove a versioned bucket's old versions of deleted keys, for good
-    #[arg(long, global = true, env = "BLOBTEND_REMOVE_VERSIONS", value_parser = clap::builder::BoolishValueParser::new())]
-    remove_versions: bool,
-    /// Whom history names [default: $USER]
-    #[arg(long, global = true, env = "BLOBTEND_ACTOR")]
-    actor: Option<Actor>,
-    /// How much to log to stderr: off, error, warn, info or debug [default: warn; for serve, info]
-    #[arg(long, global = true, env = "BLOBTEND_LOG", value_name = "LEVEL")]
-    log: Option<LevelFilter>,
-    /// How to write each line of the log
-    #[arg(long, global = true, env = "BLOBTEND_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
-    pub log_format: LogFormat,
-    /// Print one JSON value instead of text
-    #[arg(long, global = true)]
-    pub json: bool,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum LogFormat {
-    Text,
-    Json,
-}
-
 #[derive(Subcommand)]
 pub enum Command {
     /// See the whole story in a few seconds, in a folder of its own
     Demo {
+        /// A new or empty folder, or an earlier demo's
         #[arg(default_value = "blobtend-demo")]
         folder: PathBuf,
     },
@@ -92,6 +49,7 @@ pub enum Command {
     Select {
         #[command(flatten)]
         change: Change,
+        /// As `history` prints it
         key: ObjectKey,
     },
     /// Leave a slot without an image
@@ -101,6 +59,7 @@ pub enum Command {
     },
     /// Clear every slot of an owner, and remove all their images now
     Erase {
+        /// Whose images
         owner: OwnerId,
         /// Do not ask
         #[arg(long, short)]
@@ -108,6 +67,7 @@ pub enum Command {
     },
     /// Print the receipt of an owner's erase, as things stand now
     Receipt {
+        /// Whose images
         owner: OwnerId,
         /// List the keys that follow an earlier page's `next`
         #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
@@ -125,6 +85,7 @@ pub enum Command {
     Download {
         #[command(flatten)]
         target: Target,
+        /// [default: standard output]
         #[arg(long, short, value_name = "FILE")]
         output: Option<PathBuf>,
     },
@@ -170,7 +131,8 @@ pub enum Command {
     Status,
     /// List the latest runs, newest first
     Runs {
-        #[arg(long, short = 'n', default_value_t = 20)]
+        /// List at most this many
+        #[arg(long, short = 'n', value_name = "N", default_value_t = 20)]
         limit: usize,
     },
     /// Look at removals that are waiting or have failed
@@ -183,103 +145,8 @@ pub enum Command {
         #[command(subcommand)]
         action: Option<ConfigAction>,
     },
-}
-
-#[derive(Args)]
-pub struct Target {
-    owner: OwnerId,
-    /// Which of the owner's images
-    #[arg(long, default_value_t)]
-    slot: Slot,
-}
-
-#[derive(Args)]
-pub struct Change {
-    #[command(flatten)]
-    target: Target,
-    /// Change the slot only if it is at this revision [default: the revision when the command starts]
-    #[arg(long, value_name = "N", conflicts_with = "last_wins")]
-    pub if_revision: Option<u64>,
-    /// Change the slot whatever its revision
-    #[arg(long)]
-    pub last_wins: bool,
-}
-
-#[derive(Args)]
-pub struct Reconcile {
-    /// Say what would happen, and change nothing
-    #[arg(long)]
-    pub dry_run: bool,
-    /// Also delete orphans that the log does not know, if there are at most N
-    #[arg(long, value_name = "N")]
-    pub allow_unknown: Option<u64>,
-    /// Write one JSON line for each key that is not live
-    #[arg(long, value_name = "FILE")]
-    pub report: Option<PathBuf>,
-    /// Try a pattern in place of the claim's, before giving it to `claim`
-    #[arg(long, value_name = "REGEX", requires = "dry_run")]
-    pub key_pattern: Vec<KeyPattern>,
-}
-
-#[derive(Args)]
-pub struct Claim {
-    /// No other program writes under the prefix
-    #[arg(long)]
-    pub exclusive: bool,
-    /// Whole keys of this shape count as blobtend's; a group (?<owner>…) gives the owner. Can be
-    /// repeated [default: the last claim's]
-    #[arg(long, value_name = "REGEX")]
-    pub key_pattern: Vec<KeyPattern>,
-    /// Drop the last claim's patterns
-    #[arg(long, conflicts_with = "key_pattern")]
-    pub no_key_patterns: bool,
-    /// Do not ask
-    #[arg(long, short)]
-    pub yes: bool,
-}
-
-#[derive(Subcommand)]
-pub enum QueueAction {
-    /// List the deleted keys whose bytes are not yet removed
-    List,
-    /// Make failed and parked removals due at the next run
-    Retry {
-        /// Only this one
-        key: Option<ObjectKey>,
-    },
-}
-
-#[derive(Subcommand)]
-pub enum ConfigAction {
-    /// Print the settings in force
-    Show,
-    /// Change a setting for every process on this database
-    #[command(subcommand)]
-    Set(Assignment),
-    /// Do without a setting
-    Unset { setting: Optional },
-}
-
-#[derive(Subcommand)]
-pub enum Assignment {
-    /// How long an image that nothing points at is kept: 12h, 7d, 2w, 18months
-    Retention {
-        #[arg(allow_hyphen_values = true)]
-        window: Retention,
-    },
-    /// Send signed webhooks here for every change of a pointer, and print the signing secret
-    CacheHook { url: blobtend::HookUrl },
-    /// Make every pointer's url the permanent BASE/key, which anyone can fetch, in place of a signed link
-    PublicUrl { base: blobtend::PublicUrl },
-}
-
-/// The settings that can be unset.
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Optional {
-    /// Stop sending webhooks, and forget the secret and whatever was not yet delivered
-    CacheHook,
-    /// Give out signed links again
-    PublicUrl,
+    /// Print a script that makes a shell complete commands and flags
+    Completions { shell: clap_complete::Shell },
 }
 
 impl Cli {
@@ -292,7 +159,9 @@ impl Cli {
     }
 
     pub fn read() -> Result<Self, Failure> {
-        let cli = Self::try_parse().map_err(|error| {
+        let mut grammar = examples::add_to(Self::command());
+        let given = grammar.try_get_matches_from_mut(std::env::args_os());
+        let cli = given.and_then(|given| Self::from_arg_matches(&given)).map_err(|error| {
             match (error.kind(), error.get(ContextKind::InvalidArg), error.source()) {
                 // clap would repeat the value, which may hold a password.
                 (ErrorKind::ValueValidation, Some(argument), Some(why)) => {
@@ -308,61 +177,6 @@ impl Cli {
                 _ => Failure::Usage(error.to_string().trim_start_matches("error: ").trim_end().to_owned()),
             }
         })?;
-        misspelt_variable().map_or(Ok(cli), |message| Err(Failure::Usage(message)))
-    }
-}
-
-/// A misspelt variable would silently leave its default in force. Only near misses are refused,
-/// because Kubernetes sets `BLOBTEND_PORT` and the like for a service of this name.
-fn misspelt_variable() -> Option<String> {
-    let command = Cli::command();
-    let known: Vec<_> = command
-        .get_arguments()
-        .chain(command.get_subcommands().flat_map(clap::Command::get_arguments))
-        .filter_map(|arg| arg.get_env()?.to_str()?.strip_prefix("BLOBTEND_"))
-        .collect();
-    std::env::vars_os().find_map(|(name, _)| {
-        let given = name.to_str()?.strip_prefix("BLOBTEND_").filter(|given| !known.contains(given))?;
-        let is_near = |known: &&&str| strsim::jaro(&given.to_uppercase(), known) > 0.8;
-        let meant = known.iter().find(is_near)?;
-        Some(format!("BLOBTEND_{given} is not a setting; did you mean BLOBTEND_{meant}?"))
-    })
-}
-
-impl Global {
-    pub fn settings(&self) -> Settings {
-        let user = || std::env::var("USER").ok()?.parse().ok();
-        Settings {
-            database: self.database.clone().unwrap_or_default(),
-            store: self.store.clone(),
-            prefix: self.prefix.clone(),
-            store_options: None,
-            retention: self.retention,
-            allow_short_retention: self.allow_short_retention,
-            link_lifetime: None,
-            own_links: false,
-            removal: RemovalOptions {
-                max_per_second: self.max_removals_per_second,
-                remove_versions: self.remove_versions,
-            },
-            actor: self.actor.clone().or_else(user).unwrap_or_default(),
-        }
-    }
-}
-
-impl Target {
-    pub fn on(self, blobtend: &Blobtend) -> SlotHandle {
-        blobtend.avatar(&self.owner).slot(self.slot)
-    }
-}
-
-impl Change {
-    pub fn on(self, blobtend: &Blobtend) -> SlotHandle {
-        let slot = self.target.on(blobtend);
-        match (self.if_revision, self.last_wins) {
-            (Some(revision), _) => slot.if_revision(Revision(revision)),
-            (None, true) => slot.last_wins(),
-            (None, false) => slot,
-        }
+        misspelt_variable(&grammar).map_or(Ok(cli), |message| Err(Failure::Usage(message)))
     }
 }

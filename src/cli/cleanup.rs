@@ -2,15 +2,50 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use blobtend::{Blobtend, Claimant, Error, KeyPatterns, OwnerId, Receipt, ReconcileOptions, Run, Stakes};
+use blobtend::{
+    Blobtend, Claimant, Error, KeyPattern, KeyPatterns, OwnerId, Receipt, ReconcileOptions, Run, Stakes,
+};
+use clap::Args;
 use serde::Serialize;
 
-use crate::args::{Claim, Reconcile};
 use crate::output::View;
 use crate::terminal::{Session, confirm};
 use crate::{Exit, Failure};
+
+#[derive(Args)]
+pub struct Reconcile {
+    /// Say what would happen, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Also delete orphans that the log does not know, if there are at most N
+    #[arg(long, value_name = "N")]
+    allow_unknown: Option<u64>,
+    /// Write one JSON line for each key that is not live
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// Try a pattern in place of the claim's, before giving it to `claim`
+    #[arg(long, value_name = "REGEX", requires = "dry_run")]
+    key_pattern: Vec<KeyPattern>,
+}
+
+#[derive(Args)]
+pub struct Claim {
+    /// No other program writes under the prefix
+    #[arg(long)]
+    exclusive: bool,
+    /// Whole keys of this shape count as blobtend's; a group (?<owner>…) gives the owner. Can be
+    /// repeated [default: the last claim's]
+    #[arg(long, value_name = "REGEX")]
+    key_pattern: Vec<KeyPattern>,
+    /// Drop the last claim's patterns
+    #[arg(long, conflicts_with = "key_pattern")]
+    no_key_patterns: bool,
+    /// Do not ask
+    #[arg(long, short)]
+    yes: bool,
+}
 
 pub async fn reconcile(session: &Session, args: Reconcile) -> Result<Exit, Failure> {
     let opened = if args.dry_run { session.open_existing().await } else { session.open_to_clean().await };

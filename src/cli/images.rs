@@ -7,8 +7,8 @@ use blobtend::Error;
 use blobtend::images::{self, MAX_BYTES};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-use crate::args::{Change, Target};
 use crate::output::to_stdout;
+use crate::slots::{Change, Target};
 use crate::terminal::Session;
 use crate::{Exit, Failure};
 

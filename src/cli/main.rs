@@ -5,8 +5,10 @@ mod adoption;
 mod args;
 mod audit;
 mod cleanup;
+mod completions;
 mod demo;
 mod doctor;
+mod examples;
 mod failure;
 mod history;
 mod images;
@@ -17,6 +19,8 @@ mod records;
 mod retry;
 #[cfg(feature = "server")]
 mod serve;
+mod settings;
+mod slots;
 mod terminal;
 mod tokens;
 mod views;
@@ -94,5 +98,6 @@ async fn dispatch(command: Command, session: &terminal::Session) -> Result<Exit,
         Command::Runs { limit } => session.show(&session.open_existing().await?.runs(limit).await?),
         Command::Queue { action } => records::queue(session, action).await,
         Command::Config { action } => records::config(session, action).await,
+        Command::Completions { shell } => session.show(&completions::script(shell)),
     }
 }

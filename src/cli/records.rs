@@ -2,12 +2,64 @@
 
 use std::io::{self, Write};
 
+use blobtend::{HookUrl, ObjectKey, PublicUrl, Retention};
+use clap::Subcommand;
 use serde::Serialize;
 
-use crate::args::{Assignment, ConfigAction, Optional, QueueAction};
 use crate::output::View;
 use crate::terminal::Session;
 use crate::{Exit, Failure};
+
+#[derive(Subcommand)]
+pub enum QueueAction {
+    /// List the deleted keys whose bytes are not yet removed
+    List,
+    /// Make failed and parked removals due at the next run
+    Retry {
+        /// Only this one
+        key: Option<ObjectKey>,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum ConfigAction {
+    /// Print the settings in force
+    Show,
+    /// Change a setting for every process on this database
+    #[command(subcommand)]
+    Set(Assignment),
+    /// Do without a setting
+    Unset { setting: Optional },
+}
+
+#[derive(Subcommand)]
+pub enum Assignment {
+    /// How long an image that nothing points at is kept: 12h, 7d, 2w, 18months
+    Retention {
+        /// A number and its unit
+        #[arg(allow_hyphen_values = true)]
+        window: Retention,
+    },
+    /// Send signed webhooks here for every change of a pointer, and print the signing secret
+    CacheHook {
+        /// Where each message is posted
+        url: HookUrl,
+    },
+    /// Make every pointer's url the permanent BASE/key, which anyone can fetch, in place of a signed link
+    PublicUrl {
+        /// Where a CDN publishes the root of the store
+        base: PublicUrl,
+    },
+}
+
+/// The settings that can be unset.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Optional {
+    /// Stop sending webhooks, and forget the secret and whatever was not yet delivered
+    CacheHook,
+    /// Give out signed links again
+    PublicUrl,
+}
 
 #[derive(Serialize)]
 struct Retried {

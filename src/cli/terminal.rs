@@ -10,8 +10,8 @@ use indicatif::{HumanCount, ProgressBar, ProgressFinish};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
-use crate::args::LogFormat;
 use crate::output::{Output, View};
+use crate::settings::LogFormat;
 use crate::{Exit, Failure};
 
 pub struct Session {

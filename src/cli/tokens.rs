@@ -24,7 +24,10 @@ pub enum Token {
     /// List the tokens by name, revoked ones too
     List,
     /// Make a token stop working on every replica
-    Revoke { name: Actor },
+    Revoke {
+        /// As `token list` prints it
+        name: Actor,
+    },
 }
 
 pub async fn run(session: &Session, action: Token) -> Result<Exit, Failure> {

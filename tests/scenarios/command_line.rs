@@ -24,6 +24,7 @@ fn every_command_speaks_text_and_keeps_secrets(world: &World) {
 
     for (line, words) in [
         ("--help", "Exit codes"),
+        ("legacy set --help", "Examples:\n  blobtend legacy set"),
         ("show 42", current.as_str()),
         ("history 42", "Superseded"),
         ("config show", "7d"),
@@ -63,6 +64,7 @@ fn a_closed_pipe_does_not_change_the_exit_code() {
         ("--json status", 0),
         ("download 42", 0),
         ("--help", 0),
+        ("completions bash", 0),
         ("--json clear 42 --if-revision 9", 4),
     ] {
         let (reader, writer) = std::io::pipe().unwrap();
@@ -108,4 +110,27 @@ fn cleanup_on_a_mistyped_database_does_not_pass_for_success() {
             .fails(2, "there is no blobtend database");
     }
     assert_eq!(world.path("").read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn bash_completes_commands_and_their_flags() {
+    let world = World::local();
+    world.write("completions", &world.run_as_text("completions bash").exits(0).stdout);
+    let offers = |words: &str| {
+        let script = r#". ./completions; COMP_WORDS=(blobtend "$@") COMP_CWORD=$#
+                        _blobtend blobtend "${COMP_WORDS[$#]}" "${COMP_WORDS[$# - 1]}"; echo "${COMPREPLY[@]}""#;
+        world.shell(&format!("bash -c '{script}' - {words}")).exits(0).stdout.trim().to_owned()
+    };
+
+    assert_eq!(offers("re"), "receipt reconcile rebuild");
+    assert_eq!(offers("legacy retire --d"), "--dry-run --database");
+}
+
+#[test]
+fn every_shell_gets_its_completions_and_no_database() {
+    let world = World::local();
+    for shell in ["bash", "elvish", "fish", "powershell", "zsh"] {
+        world.run_as_text(&format!("completions {shell}")).exits(0).says("allow-unknown");
+    }
+    assert!(!world.database.exists());
 }
