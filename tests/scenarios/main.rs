@@ -21,6 +21,7 @@ mod doctor;
 mod erase;
 mod explain;
 mod feed;
+mod fixture;
 mod held;
 mod history;
 mod hook;
