@@ -125,6 +125,21 @@ fn a_key_inside_a_json_value_is_protected() {
 }
 
 #[test]
+fn the_key_of_a_wide_row_with_a_cell_too_many_is_protected() {
+    let wide = |cell: &str| format!("{cell},").repeat(100);
+    let table = format!("owner,{}key\n1,{}Smith, Jo,avatars/1.jpg\n", wide("note"), wide("x"));
+    import(table, "").1.exits(3).with(json!({ "refused": 1, "protected": 1 }));
+}
+
+#[test]
+fn a_control_character_on_a_line_of_its_own_does_not_end_the_table() {
+    let json = "{\"owner\":1,\"key\":\"avatars/1.jpg\"}\n\x1e\n{\"owner\":2,\"key\":\"avatars/é.jpg\"}";
+    for table in ["owner,key\n1,avatars/1.jpg\n\x1e\n2,avatars/é.jpg\n", json] {
+        import(table, "").1.exits(3).with(json!({ "imported": 2, "refused": 1 }));
+    }
+}
+
+#[test]
 fn an_inline_image_and_swapped_columns_are_refused_without_repeating_them() {
     let inline = format!("data:image/png;base64,{}", "AAAA/".repeat(200_000));
     let (_, reply) = import(format!("owner,key\n1,{inline}\nhttps://h/a.jpg?sig=hush,2\n"), "");

@@ -7,6 +7,9 @@ use regex::Regex;
 
 use super::{Fault, Row};
 
+/// Of a malformed row, as what may be its key.
+const MAX_FRAGMENTS: usize = 64;
+
 /// What spreadsheets make of an id.
 static MANGLED: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let forms = [
@@ -68,8 +71,17 @@ impl Row {
         row
     }
 
-    pub(super) fn malformed<'a>(line: u64, reason: String, fragments: impl Iterator<Item = &'a str>) -> Self {
-        let fragments = fragments.filter_map(reference).take(64).collect();
+    pub(super) fn malformed<'a>(
+        line: u64,
+        reason: String,
+        fragments: impl Iterator<Item = &'a str> + Clone,
+    ) -> Self {
+        // A wide row has too many to keep, so those that look most like keys come first.
+        let looks = |text: &str| (text.contains('/'), text.contains('.'));
+        let ranks = [(true, true), (true, false), (false, true), (false, false)];
+        let likeliest =
+            ranks.into_iter().flat_map(|rank| fragments.clone().filter(move |it| looks(it) == rank));
+        let fragments = likeliest.filter_map(reference).take(MAX_FRAGMENTS).collect();
         Self { line, target: Err(Fault { owner: String::new(), reason, fragments }), value: None }
     }
 }

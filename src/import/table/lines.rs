@@ -9,16 +9,16 @@ use super::TableError;
 
 const MAX_RECORD_BYTES: u64 = 16 << 20;
 /// Follows the input, as a record of its own unless a quote is still open.
-const END: &str = "\x1e";
+const END: &[u8] = b"\n\x1e\n";
 /// No export holds this, so as a separator it gives whole lines.
 pub(super) const NO_SEPARATOR: u8 = 0x1f;
 
 pub(super) struct Records<R> {
-    reader: csv::Reader<Counting<io::Chain<R, &'static [u8]>>>,
+    reader: csv::Reader<Counting<R>>,
 }
 
 struct Counting<R> {
-    input: R,
+    input: io::Chain<R, &'static [u8]>,
     offset: u64,
     previous: u8,
     /// The offsets of the line breaks that no record has reached yet.
@@ -29,7 +29,7 @@ struct Counting<R> {
 
 impl<R: Read> Records<R> {
     pub fn new(input: R, separator: u8) -> Self {
-        let input = input.chain(&b"\n\x1e\n"[..]);
+        let input = input.chain(END);
         let counting =
             Counting { input, offset: 0, previous: 0, breaks: VecDeque::new(), passed: 0, record_start: 0 };
         Self { reader: builder(separator).from_reader(counting) }
@@ -52,9 +52,11 @@ impl<R: Read> Records<R> {
             .filter(|byte| is_break(std::mem::replace(&mut previous, **byte), **byte));
         let line = (counting.passed + 1).saturating_sub(inside.count() as u64).max(1);
 
+        // Known by its place and not by its bytes, which the file may hold too.
+        let is_last = counting.input.get_ref().1.is_empty() && end == counting.offset;
         match record.as_slice() {
-            bytes if bytes == END.as_bytes() || record.is_empty() => Ok(None),
-            bytes if bytes.ends_with(b"\x1e\n") => Err(TableError::OpenQuote(line + 1)),
+            bytes if is_last && bytes.ends_with(END) => Err(TableError::OpenQuote(line + 1)),
+            _ if is_last => Ok(None),
             _ => Ok(Some((
                 line,
                 StringRecord::from_byte_record(record).map_err(|_| TableError::NotUtf8(line))?,
