@@ -38,6 +38,10 @@ impl References<'_> {
             }
             self.add_path(path, Reading::Loose, &mut names);
             self.add_path(rest, Reading::Loose, &mut names);
+            // A key's first folder can be named by spaces alone.
+            if trimmed != value {
+                self.add(value, Reading::Plain, &mut names);
+            }
         } else {
             self.add(value, Reading::Plain, &mut names);
             self.add(trimmed, Reading::Loose, &mut names);
@@ -153,6 +157,14 @@ mod tests {
         assert_eq!(
             readings("avatars", false, "avatars/a%20b+c#d.jpg", Reading::Loose),
             ["avatars/a%20b+c#d.jpg"]
+        );
+    }
+
+    #[test]
+    fn a_key_that_looks_like_a_padded_path_is_still_itself() {
+        assert_eq!(
+            readings("avatars", true, " /a.jpg", Reading::Plain),
+            ["avatars/ /a.jpg", "avatars/a.jpg"]
         );
     }
 
