@@ -40,6 +40,8 @@ impl FromStr for PublicUrl {
             Some(url) if !url.username().is_empty() || url.password().is_some() => {
                 refuse("holds a user or a password, which every reader would see")
             }
+            // The start of a password with a bare `/` would pass for a port, and the rest be published.
+            Some(url) if url.path().contains('@') => refuse("has `@` after its host; write it as %40"),
             Some(url) if url.query().is_some() || url.fragment().is_some() => {
                 refuse("has a `?` or `#` part, so no key can follow it")
             }

@@ -166,7 +166,7 @@ fn a_public_url_makes_links_permanent_here_at_once_and_elsewhere_soon() {
 
 #[test]
 fn a_public_url_is_a_plain_web_address() {
-    let bad = "|cdn.example.com|/media|ftp://a|https:a|https://|https://me:hunter2@a|https://a/?b|https://a/#|https://a/ b";
+    let bad = "|cdn.example.com|/media|ftp://a|https:a|https://|https://me:hunter2@a|https://me:1/hunter2@a|https://a/?b|https://a/#|https://a/ b";
     for text in bad.split('|') {
         let error = text.parse::<PublicUrl>().unwrap_err().to_string();
         assert!(error.contains("public URL") && !error.contains("hunter2"), "{text}");
