@@ -5,6 +5,7 @@
 
 use std::{fmt, str::FromStr};
 
+use crate::prefix::lies_in_own_folder;
 use crate::text::serde_as_text;
 use crate::{
     Avatar, Event, Facts, Invalid, ObjectKey, OwnerId, Prefix, Retention, Revision, Slot, Standing, Time,
@@ -40,7 +41,8 @@ impl LegacyTemplate {
     /// `None` for an id that would reach into another folder, or into blobtend's own.
     pub fn key_of(&self, owner: &OwnerId) -> Option<ObjectKey> {
         let is_plain = !owner.as_str().contains(['/', '\\']) && !owner.as_str().starts_with('.');
-        is_plain.then(|| format!("{}{owner}{}", self.before, self.after).parse().ok())?
+        let key = format!("{}{owner}{}", self.before, self.after);
+        (is_plain && !lies_in_own_folder(&key)).then(|| key.parse().ok())?
     }
 
     /// The owner whose [`key_of`](Self::key_of) is this name.
@@ -67,7 +69,10 @@ impl FromStr for LegacyTemplate {
         };
         let (before, after) = text.split_once(OWNER).ok_or_else(refuse)?;
         let example = format!("{before}42{after}");
-        if example.contains(['{', '}', '*']) || example.parse::<ObjectKey>().is_err() {
+        if example.contains(['{', '}', '*'])
+            || example.parse::<ObjectKey>().is_err()
+            || lies_in_own_folder(&example)
+        {
             return Err(refuse());
         }
         let folder =

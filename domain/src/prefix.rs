@@ -91,6 +91,11 @@ impl Prefix {
     }
 }
 
+/// Whether a path leads through a folder of marks and seals, or of staged uploads, under any prefix.
+pub(crate) fn lies_in_own_folder(path: &str) -> bool {
+    path.split_inclusive('/').any(|part| part == BOOKKEEPING || part == STAGING)
+}
+
 /// The owner in `<owner>/<file>`, if the file's name fits.
 fn owner_of(name: &str, fits: fn(&str) -> bool) -> Option<OwnerId> {
     let (folder, file) = name.split_once('/')?;
@@ -141,7 +146,7 @@ impl FromStr for Prefix {
         }
         check_path("prefix", folder, MAX_PREFIX_BYTES)?;
         let prefix = format!("{folder}/");
-        if prefix.split_inclusive('/').any(|part| part == BOOKKEEPING || part == STAGING) {
+        if lies_in_own_folder(&prefix) {
             return refuse("lies in one of blobtend's own folders");
         }
         Ok(Self(prefix))

@@ -119,3 +119,12 @@ proptest! {
         prop_assert_eq!(key.as_str().to_lowercase(), key.as_str());
     }
 }
+
+#[test]
+fn no_legacy_key_lies_in_blobtends_own_folders() {
+    let template: blobtend_domain::LegacyTemplate = "avatars/.{owner}/marks/a".parse().unwrap();
+    assert_eq!(template.owner_of("avatars/.blobtend/marks/a"), None);
+    assert!(template.owner_of("avatars/.42/marks/a").is_some());
+
+    assert!("{owner}/.blobtend/marks/a".parse::<blobtend_domain::LegacyTemplate>().is_err());
+}
