@@ -1,5 +1,6 @@
 """The application's side of a direct upload, on the standard library alone.
 
+    blobtend serve --allowed-origins http://127.0.0.1:3000 &
     BLOBTEND_TOKEN=$(blobtend token create example --role writer) python3 app.py
 
 The token stays here. The browser gets only links, and the image never passes through.
