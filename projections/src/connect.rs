@@ -4,11 +4,12 @@ use std::{io, path::Path, time::Duration};
 
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{ConnectOptions, Connection, Executor, SqlitePool};
+use sqlx::{ConnectOptions, Connection, SqlitePool};
 use tokio::net::TcpStream;
 
 use crate::migrate::has_code;
 use crate::postgres::{Connections, TRUSTED_FOR};
+use crate::session::Sessions;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 pub(crate) const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
@@ -21,6 +22,8 @@ pub(crate) async fn postgres(options: &PgConnectOptions) -> sqlx::Result<Connect
     if options.get_application_name().is_none() {
         options = options.application_name("blobtend");
     }
+    let sessions = Sessions::default();
+    let greeter = sessions.clone();
     let pool = PgPoolOptions::new()
         .max_connections(8)
         .acquire_timeout(CONNECT_TIMEOUT)
@@ -34,16 +37,12 @@ pub(crate) async fn postgres(options: &PgConnectOptions) -> sqlx::Result<Connect
                 Ok(true)
             })
         })
-        // Compiling one of these short statements takes far longer than running it. Until a freshly
-        // imported table is analysed, a bitmap scan would read and sort all of it for each page.
-        // Under a stricter isolation, a statement that waits for another's lock would fail.
-        .after_connect(|connection, _| {
-            let settings = "SET jit = off; SET enable_bitmapscan = off;
-                            SET default_transaction_isolation = 'read committed'";
-            Box::pin(async move { connection.execute(settings).await.map(drop) })
+        .after_connect(move |connection, _| {
+            let sessions = greeter.clone();
+            Box::pin(async move { sessions.greet(connection).await })
         });
     tokio::select! {
-        pool = pool.connect_with(options.clone()) => pool.map(Connections::new),
+        pool = pool.connect_with(options.clone()) => pool.map(|pool| Connections::new(pool, sessions)),
         Some(refused) = refusal(&options) => Err(refused.into()),
     }
 }

@@ -9,6 +9,7 @@ use crate::location::host_and_port;
 use crate::log::Groups;
 use crate::migrate::{SQLITE_NOT_A_DATABASE, has_code};
 use crate::postgres::Connections;
+use crate::session::pooler_advice;
 use crate::together::Together;
 use crate::{DatabaseLocation, Error, Pointer, connect};
 
@@ -93,6 +94,11 @@ impl Database {
         matches!(self.pool, Pool::Postgres(_))
     }
 
+    /// Whether a pooler, such as PgBouncer, stands between this handle and PostgreSQL.
+    pub fn is_behind_pooler(&self) -> bool {
+        matches!(&self.pool, Pool::Postgres(connections) if connections.sessions.are_shared())
+    }
+
     /// What tells this database from a copy of it: a copy is reached at another address.
     pub async fn address(&self) -> Result<&str> {
         let find = || async {
@@ -129,10 +135,11 @@ fn cannot_open(location: &DatabaseLocation, error: sqlx::Error) -> Error {
     if has_code(&error, SQLITE_NOT_A_DATABASE) {
         return Error::NotOurs(location.to_string());
     }
+    let advice = pooler_advice(&error);
     let why = match error {
         sqlx::Error::PoolTimedOut => "it accepted no connection in time".to_owned(),
         sqlx::Error::Io(error) => error.to_string(),
-        sqlx::Error::Database(error) => error.message().to_owned(),
+        sqlx::Error::Database(error) => format!("{}{advice}", error.message()),
         other => other.to_string(),
     };
     Error::Open { location: location.to_string(), why }

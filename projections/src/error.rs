@@ -1,5 +1,7 @@
 use std::sync::Arc;
 
+use crate::session::pooler_advice;
+
 /// Why the database could not do something. No message holds a password.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
@@ -28,7 +30,7 @@ pub enum Error {
     Contended,
     #[error("this idempotency key was already used for another request; give each request a new key")]
     KeyReused,
-    #[error("the database failed: {0}")]
+    #[error("the database failed: {}{}", .0, pooler_advice(.0))]
     Sql(Arc<sqlx::Error>),
 }
 

@@ -34,6 +34,10 @@ impl Examination {
         Ok(Database::connect_existing(location).await?.map(Self))
     }
 
+    pub fn is_behind_pooler(&self) -> bool {
+        self.0.is_behind_pooler()
+    }
+
     /// An error if the schema or an event is newer than this build, or the file is another program's.
     pub async fn schema(&self) -> Result<Schema> {
         let version = self.0.schema_version().await?;

@@ -18,6 +18,7 @@ mod project;
 mod projector;
 mod rebuild;
 mod records;
+mod session;
 mod snapshot;
 mod sql;
 mod together;

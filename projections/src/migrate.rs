@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use blobtend_migrations::MIGRATIONS;
-use sqlx::{Connection, Executor, PgConnection, SqlitePool};
+use sqlx::{Connection, Executor, PgConnection, Row, SqlitePool};
 
 use crate::connect::LOCK_TIMEOUT;
 use crate::database::Pool;
@@ -52,7 +52,7 @@ impl Database {
 
     pub(crate) async fn migrate(&self) -> Result<()> {
         match &self.pool {
-            Pool::Postgres(connections) => migrate_postgres(connections.borrow().await?.connection()).await?,
+            Pool::Postgres(connections) => migrate_postgres(connections.detach().await?).await?,
             Pool::Sqlite(pool) => migrate_sqlite(pool).await?,
         }
         // A newer release may have taken the lock first.
@@ -60,20 +60,20 @@ impl Database {
     }
 }
 
-async fn migrate_postgres(connection: &mut PgConnection) -> sqlx::Result<()> {
+/// No statement has a name, which would stay behind in a pooler's session.
+async fn migrate_postgres(mut connection: PgConnection) -> sqlx::Result<()> {
     let mut transaction = connection.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
-    sqlx::query("SELECT pg_advisory_xact_lock($1)").bind(OUR_NUMBER).execute(&mut *transaction).await?;
+    transaction.execute(format!("SELECT pg_advisory_xact_lock({OUR_NUMBER})").as_str()).await?;
     let mut applied = 0_i64;
-    if sqlx::query_scalar(POSTGRES_IS_SET_UP).fetch_one(&mut *transaction).await? {
-        applied = sqlx::query_scalar("SELECT max(version) FROM blobtend.migrations")
-            .fetch_one(&mut *transaction)
-            .await?;
+    if transaction.fetch_one(POSTGRES_IS_SET_UP).await?.try_get(0)? {
+        applied = transaction.fetch_one("SELECT max(version) FROM blobtend.migrations").await?.try_get(0)?;
     }
     for (version, migration) in (1..).zip(MIGRATIONS).filter(|(version, _)| *version > applied) {
         let script = format!("{} INSERT INTO blobtend.migrations VALUES ({version});", migration.postgres);
         transaction.execute(script.as_str()).await?;
     }
-    transaction.commit().await
+    transaction.commit().await?;
+    connection.close().await
 }
 
 async fn migrate_sqlite(pool: &SqlitePool) -> sqlx::Result<()> {

@@ -5,23 +5,29 @@ use sqlx::{Connection, Executor, PgConnection, SqliteConnection};
 use crate::Database;
 use crate::database::Pool;
 use crate::error::Result;
+use crate::session::in_shared_session;
 use crate::sql::for_sqlite;
 
 /// It never goes back to the pool, so dropping it at any point rolls back all that it did.
 #[derive(Debug)]
 pub(crate) enum OwnConnection {
-    Postgres(PgConnection),
+    Postgres { connection: PgConnection, is_shared: bool },
     Sqlite(SqliteConnection),
 }
 
 impl Database {
-    pub(crate) async fn own_connection(&self) -> Result<OwnConnection> {
-        Ok(match &self.pool {
-            Pool::Postgres(connections) => {
-                OwnConnection::Postgres(connections.pool.acquire().await?.detach())
-            }
+    /// On PostgreSQL, `begin` must open a transaction: outside one, a pooler may change the session.
+    pub(crate) async fn own_connection(&self, begin: &str) -> Result<OwnConnection> {
+        let mut own = match &self.pool {
+            Pool::Postgres(connections) => OwnConnection::Postgres {
+                connection: connections.detach().await?,
+                is_shared: connections.sessions.are_shared(),
+            },
             Pool::Sqlite(pool) => OwnConnection::Sqlite(pool.acquire().await?.detach()),
-        })
+        };
+        let begin = if self.is_behind_pooler() { in_shared_session(begin) } else { begin.to_owned() };
+        own.script(&begin).await?;
+        Ok(own)
     }
 }
 
@@ -29,7 +35,7 @@ impl OwnConnection {
     /// Runs statements that take no parameters, and returns how many rows they changed.
     pub async fn script(&mut self, statements: &str) -> Result<u64> {
         Ok(match self {
-            Self::Postgres(connection) => connection.execute(statements).await?.rows_affected(),
+            Self::Postgres { connection, .. } => connection.execute(statements).await?.rows_affected(),
             Self::Sqlite(connection) => {
                 connection.execute(for_sqlite(statements).as_str()).await?.rows_affected()
             }
@@ -39,7 +45,7 @@ impl OwnConnection {
     /// A connection that cannot say goodbye is cleaned up all the same.
     pub async fn close(self) {
         let _ = match self {
-            Self::Postgres(connection) => connection.close().await,
+            Self::Postgres { connection, .. } => connection.close().await,
             Self::Sqlite(connection) => connection.close().await,
         };
     }

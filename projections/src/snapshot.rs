@@ -57,8 +57,7 @@ impl Database {
     pub async fn snapshot(&self) -> Result<(Snapshot, Reading)> {
         let (begin, time) =
             (if self.is_postgres() { POSTGRES_BEGIN } else { "BEGIN" }, self.time_as_hashed());
-        let mut connection = self.own_connection().await?;
-        connection.script(begin).await?;
+        let mut connection = self.own_connection(begin).await?;
         let head = connection.head().await?;
         let events = format!(
             "SELECT concat(position, '\x1f', sequence, '\x1f', aggregate_type, '\x1f', aggregate_id, '\x1f',
@@ -117,7 +116,7 @@ impl OwnConnection {
 
     fn rows<'a>(&'a mut self, sql: &'a str) -> impl Stream<Item = sqlx::Result<String>> + Send + Unpin + 'a {
         match self {
-            Self::Postgres(connection) => {
+            Self::Postgres { connection, .. } => {
                 connection.fetch(sql).map(|row| row?.try_get_unchecked(0)).left_stream()
             }
             // SQLite's text can be any bytes.

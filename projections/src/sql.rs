@@ -132,16 +132,11 @@ impl Statement<'_> {
         let parameters = self.parameters?;
         Ok(match self.target {
             Target::Pool(Pool::Postgres(connections)) => {
-                let (query, mut borrowed) = (
-                    sqlx::query_as_with(self.text, arguments::<Postgres>(parameters)?),
-                    connections.borrow().await?,
-                );
-                let rows = query.fetch_all(borrowed.connection()).await?;
-                borrowed.give_back();
-                rows
+                connections.commit(sqlx::query_as_with(self.text, arguments::<Postgres>(parameters)?)).await?
             }
-            Target::Own(OwnConnection::Postgres(connection)) => {
+            Target::Own(OwnConnection::Postgres { connection, is_shared }) => {
                 sqlx::query_as_with(self.text, arguments::<Postgres>(parameters)?)
+                    .persistent(!*is_shared)
                     .fetch_all(connection)
                     .await?
             }

@@ -48,14 +48,15 @@ pub(super) async fn check(settings: &Settings, chart: &mut Chart) -> Found {
         }
     };
     let mut found = Found { examination, schema: Some(Schema::Absent) };
-    chart.pass(
-        REACH,
-        format_args!("{location}{}", if found.examination.is_some() { "" } else { " (no file yet)" }),
-    );
+    let remark = match &found.examination {
+        None => " (no file yet)",
+        Some(examination) if examination.is_behind_pooler() => " (through a pooler)",
+        Some(_) => "",
+    };
+    chart.pass(REACH, format_args!("{location}{remark}"));
 
     if let Some(examination) = &found.examination {
-        let fix = "name blobtend's own database, with a role that may read it, and use its newest blobtend. A \
-                   pooler must support prepared statements: PgBouncer 1.21, with max_prepared_statements";
+        let fix = "name blobtend's own database, with a role that may read it, and use its newest blobtend";
         found.schema = in_time(examination.schema())
             .await
             .map_err(|why| chart.flag(SCHEMA, Grade::Failed, why, fix))

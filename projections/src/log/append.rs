@@ -48,7 +48,7 @@ async fn append_postgres(
     fn column<'a, T>(events: &'a [EventRow<'_>], cell: impl Fn(&'a EventRow<'_>) -> T) -> Vec<T> {
         events.iter().map(cell).collect()
     }
-    let call = sqlx::query_scalar(
+    let call = sqlx::query_as(
         "SELECT blobtend.append($1::timestamptz, $2::timestamptz, $3::jsonb, $4::jsonb, $5::jsonb, $6::jsonb,
                                 $7::jsonb, $8::jsonb, $9, $10, $11, $12, $13, $14::json[], $15::json[], $16,
                                 $17, $18, $19)",
@@ -65,11 +65,8 @@ async fn append_postgres(
         .bind(column(events, |event| event.key))
         .bind(column(events, |event| event.is_new_key))
         .bind(column(events, |event| event.slot));
-    let mut borrowed = connections.borrow().await?;
-    // `fetch_all` waits for the commit, which comes after the row.
-    let answers: Vec<Vec<i64>> = call.fetch_all(borrowed.connection()).await?;
-    borrowed.give_back();
-    Ok(answers.concat())
+    let answers: Vec<(Vec<i64>,)> = connections.commit(call).await?;
+    Ok(answers.into_iter().flat_map(|(stale,)| stale).collect())
 }
 
 async fn append_sqlite(

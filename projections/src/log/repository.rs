@@ -28,7 +28,10 @@ impl PersistedEventRepository for Database {
         owner: &str,
         after: usize,
     ) -> Persisted<Vec<SerializedEvent>> {
-        if let Pool::Postgres(connections) = &self.pool {
+        // postgres-es names its statements.
+        if let Pool::Postgres(connections) = &self.pool
+            && !self.is_behind_pooler()
+        {
             let stock =
                 PostgresEventRepository::new(connections.pool.clone()).with_tables("blobtend.events", "");
             let events = stock.get_last_events::<A>(owner, after).await?;

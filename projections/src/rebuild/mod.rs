@@ -70,11 +70,10 @@ pub struct Corrected {
 impl Database {
     /// The first step of a rebuild. `progress` is told each time how many more events were replayed.
     pub async fn draft_projections(&self, progress: impl Fn(usize) + Sync) -> Result<Draft> {
-        let mut connection = self.own_connection().await?;
         // On SQLite a transaction that has read cannot go on to write once another has. Its
         // temporary tables need none, as they go with the connection.
         let begin = if self.is_postgres() { BEGIN_ON_POSTGRES } else { "PRAGMA temp.cache_size = -32000" };
-        connection.script(begin).await?;
+        let mut connection = self.own_connection(begin).await?;
         for table in [OBJECTS, POINTERS] {
             connection.script(&table.create(self.is_postgres())).await?;
         }

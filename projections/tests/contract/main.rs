@@ -1,4 +1,5 @@
-//! What every database must do. Each test runs on SQLite and, with `--ignored`, on PostgreSQL.
+//! What every database must do. Each test runs on SQLite and, with `--ignored`, on PostgreSQL,
+//! both directly and through PgBouncer.
 #![cfg(test)]
 
 /// Makes a test for each database out of each `async fn(Site)`.
@@ -18,6 +19,14 @@ macro_rules! on_both {
                 super::$test(crate::site::Site::postgres()).await;
             })+
         }
+
+        mod pgbouncer {
+            $(#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            #[ignore = "needs the PgBouncer of .ci/services"]
+            async fn $test() {
+                super::$test(crate::site::Site::pgbouncer()).await;
+            })+
+        }
     };
 }
 
@@ -33,6 +42,7 @@ mod location;
 mod migrations;
 mod objects;
 mod once;
+mod pooler;
 mod queue;
 mod records;
 mod site;

@@ -39,7 +39,7 @@ async fn open_existing_creates_nothing(site: Site) {
     assert!(Database::open_existing(&site.location()).await.unwrap().is_none());
     let created = match &site {
         Site::Sqlite(folder) => folder.path().read_dir().unwrap().count(),
-        Site::Postgres(_) => {
+        Site::Postgres(_) | Site::PgBouncer(_) => {
             site.texts("SELECT nspname::text FROM pg_namespace WHERE nspname = 'blobtend'").await.len()
         }
     };

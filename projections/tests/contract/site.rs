@@ -10,6 +10,7 @@ use tempfile::TempDir;
 pub enum Site {
     Sqlite(TempDir),
     Postgres(Postgres),
+    PgBouncer(Postgres),
 }
 
 impl Site {
@@ -22,10 +23,21 @@ impl Site {
         Self::Postgres(Postgres::create_en_us())
     }
 
+    pub fn pgbouncer() -> Self {
+        Self::PgBouncer(Postgres::create_en_us())
+    }
+
     pub fn location(&self) -> DatabaseLocation {
         match self {
+            Self::PgBouncer(server) => server.pooled_url().parse().unwrap(),
+            _ => self.back_door(),
+        }
+    }
+
+    fn back_door(&self) -> DatabaseLocation {
+        match self {
             Self::Sqlite(folder) => DatabaseLocation::Sqlite(folder.path().join("events.db")),
-            Self::Postgres(server) => server.url().parse().unwrap(),
+            Self::Postgres(server) | Self::PgBouncer(server) => server.url().parse().unwrap(),
         }
     }
 
@@ -35,7 +47,7 @@ impl Site {
     }
 
     pub async fn run(&self, script: &str) {
-        match self.location() {
+        match self.back_door() {
             DatabaseLocation::Sqlite(path) => {
                 let options = SqliteConnectOptions::new().filename(path).create_if_missing(true);
                 let mut connection = options.connect().await.unwrap();
@@ -50,7 +62,7 @@ impl Site {
 
     /// The one text column of every row.
     pub async fn texts(&self, query: &str) -> Vec<String> {
-        match self.location() {
+        match self.back_door() {
             DatabaseLocation::Sqlite(path) => {
                 let mut connection = SqliteConnectOptions::new().filename(path).connect().await.unwrap();
                 let query = query.replace("blobtend.", "");
@@ -75,7 +87,7 @@ impl Site {
 
     /// Stops the database's clock at this time.
     pub async fn set_clock(&self, now: Time) {
-        let cast = if matches!(self, Self::Postgres(_)) { "::timestamptz" } else { "" };
+        let cast = if matches!(self, Self::Sqlite(_)) { "" } else { "::timestamptz" };
         let now = rfc3339(now);
         self.run(&format!(
             "DROP VIEW blobtend.clock; CREATE VIEW blobtend.clock AS SELECT '{now}'{cast} AS now"

@@ -78,10 +78,11 @@ async fn an_upload_never_outlives_a_simultaneous_erase(site: Site) {
 }
 
 #[tokio::test]
-#[ignore = "needs the PostgreSQL server of .ci/services"]
+#[ignore = "needs the PostgreSQL server and the PgBouncer of .ci/services"]
 async fn writers_take_turns_in_a_database_that_defaults_to_serializable() {
-    let site = Site::postgres();
-    let name = site.texts("SELECT current_database()::text").await.remove(0);
-    site.run(&format!("ALTER DATABASE {name} SET default_transaction_isolation = serializable")).await;
-    of_many_writers_from_one_revision_one_wins(site).await;
+    for site in [Site::postgres(), Site::pgbouncer()] {
+        let name = site.texts("SELECT current_database()::text").await.remove(0);
+        site.run(&format!("ALTER DATABASE {name} SET default_transaction_isolation = serializable")).await;
+        of_many_writers_from_one_revision_one_wins(site).await;
+    }
 }

@@ -5,6 +5,7 @@ use sqlx::{Connection, Executor, PgConnection};
 use super::{require_server, unique_name};
 
 const PORT: u16 = 15432;
+const PGBOUNCER_PORT: u16 = 16432;
 const USER: &str = "blobtend";
 
 /// A database of its own on the PostgreSQL server of `.ci/services`, dropped with this value.
@@ -52,7 +53,19 @@ impl Postgres {
 
     /// A `postgres://` URL with a superuser's name and password.
     pub fn url(&self) -> String {
-        url_of(&self.name)
+        url_of(PORT, &self.name)
+    }
+
+    /// The same through PgBouncer in transaction mode, which takes its server connections in turn.
+    pub fn pooled_url(&self) -> String {
+        require_server("PgBouncer", PGBOUNCER_PORT);
+        url_of(PGBOUNCER_PORT, &self.name)
+    }
+
+    /// PgBouncer in statement mode, before a database that must stay empty.
+    pub fn statement_pool_url() -> String {
+        require_server("PgBouncer", PGBOUNCER_PORT);
+        url_of(PGBOUNCER_PORT, "by_statement")
     }
 
     fn end_sessions(&self) {
@@ -80,9 +93,9 @@ impl Drop for Postgres {
     }
 }
 
-fn url_of(database: &str) -> String {
+fn url_of(port: u16, database: &str) -> String {
     let password = Postgres::PASSWORD;
-    format!("postgres://{USER}:{password}@127.0.0.1:{PORT}/{database}")
+    format!("postgres://{USER}:{password}@127.0.0.1:{port}/{database}")
 }
 
 /// Uses a thread of its own, as the caller may be inside a runtime already.
@@ -90,7 +103,7 @@ fn administer(statement: &str) -> sqlx::Result<()> {
     let run = || {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         runtime.block_on(async {
-            let mut connection = PgConnection::connect(&url_of("postgres")).await?;
+            let mut connection = PgConnection::connect(&url_of(PORT, "postgres")).await?;
             connection.execute(statement).await?;
             connection.close().await
         })
