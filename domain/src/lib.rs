@@ -19,6 +19,7 @@ mod prefix;
 mod retention;
 mod revision;
 mod role;
+mod secret;
 mod text;
 mod verification;
 
@@ -39,6 +40,7 @@ pub use prefix::{Prefix, Shape};
 pub use retention::{Retention, parse_duration};
 pub use revision::{Expected, Revision};
 pub use role::Role;
+pub use secret::labels_a_secret;
 pub use text::Invalid;
 pub use verification::{Check, Content, Likeness, Verification};
 

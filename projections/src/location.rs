@@ -1,6 +1,6 @@
 use std::{fmt, path::PathBuf, str::FromStr};
 
-use blobtend_domain::Invalid;
+use blobtend_domain::{Invalid, labels_a_secret};
 use sqlx::ConnectOptions;
 use sqlx::postgres::PgConnectOptions;
 use url::Url;
@@ -31,10 +31,9 @@ impl FromStr for DatabaseLocation {
             return postgres(text).map_err(|why| Invalid::new("database URL", why));
         }
         let is_url = text.contains(":/") || text.contains(':') && text.contains('@');
-        let is_other_syntax = ["sqlite:", ":memory:", "host=", "dbname=", "password="]
-            .iter()
-            .any(|hint| text.to_lowercase().contains(hint));
-        if text.trim().is_empty() || is_url || is_other_syntax {
+        let is_other_syntax =
+            ["sqlite:", ":memory:", "host=", "dbname="].iter().any(|hint| text.to_lowercase().contains(hint));
+        if text.trim().is_empty() || is_url || is_other_syntax || labels_a_secret(text) {
             let forms = "must be a SQLite file's path or postgres://user:password@host:port/name";
             return Err(Invalid::new("database", forms));
         }
@@ -52,8 +51,22 @@ fn postgres(text: &str) -> Result<DatabaseLocation, String> {
     if !url.query_pairs().all(|(name, _)| PARAMETERS.split(' ').any(|known| known == name)) {
         return Err(format!("has an unknown parameter; the known ones are: {PARAMETERS}"));
     }
+    if misplaces_the_password(&url) {
+        return Err("has a password out of place; write postgres://user:password@host:port/name, and join \
+                    parameters with `?` and then `&`"
+            .into());
+    }
     let options = PgConnectOptions::from_url(&url).map_err(|why| format!("is malformed ({why})"))?;
     Ok(DatabaseLocation::Postgres(Box::new(options)))
+}
+
+/// After the wrong separator, a password is part of a name or a value that errors repeat.
+fn misplaces_the_password(url: &Url) -> bool {
+    let names = [url.username(), url.host_str().unwrap_or_default(), url.path()];
+    let has_encoded_colon = url.password().is_none() && url.username().to_lowercase().contains("%3a");
+    has_encoded_colon
+        || names.into_iter().any(labels_a_secret)
+        || url.query_pairs().any(|(name, value)| name != "password" && labels_a_secret(&value))
 }
 
 impl fmt::Display for DatabaseLocation {

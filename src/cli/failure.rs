@@ -1,8 +1,10 @@
 //! Exit codes, and the failures that lead to them.
 
+use std::ffi::OsString;
 use std::io;
 
 use blobtend::ErrorKind;
+use blobtend_domain::labels_a_secret;
 
 /// A contract with scripts: see `docs/cli.md`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -44,6 +46,20 @@ impl Failure {
         Self::Usage(format!("cannot {verb} {}: {why}", path.display()))
     }
 
+    /// A usage error may quote any argument, and one in the wrong place can be a URL or a token.
+    pub fn without_secrets(self, arguments: impl Iterator<Item = OsString>) -> Self {
+        let Self::Usage(mut message) = self else { return self };
+        for argument in arguments {
+            let argument = argument.to_string_lossy();
+            let flag_and_value = argument.split_once('=').filter(|(flag, _)| flag.starts_with("--"));
+            let value = flag_and_value.map_or(&*argument, |(_, value)| value);
+            if may_be_secret(value) {
+                message = message.replace(value, "(not shown)");
+            }
+        }
+        Self::Usage(message)
+    }
+
     pub fn kind(&self) -> ErrorKind {
         match self {
             Self::Library(error) | Self::ErasedInPart { error, .. } => error.kind(),
@@ -60,4 +76,11 @@ impl Failure {
             ErrorKind::Unproved => Exit::Unproved,
         }
     }
+}
+
+/// Any part of a URL after its scheme can be one, as the cache hook's path is.
+fn may_be_secret(argument: &str) -> bool {
+    let is_url = argument.split_once("://").is_some_and(|(_, rest)| rest.contains(['@', '/', '?']));
+    let is_token = argument.strip_prefix("blobtend_").is_some_and(|rest| rest.len() >= 32);
+    is_url || is_token || labels_a_secret(argument)
 }

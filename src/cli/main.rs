@@ -40,7 +40,8 @@ fn main() -> ExitCode {
         runtime.shutdown_background();
         result
     });
-    let exit = result.unwrap_or_else(|failure| Output::guess().failure(&failure));
+    let exit = result
+        .unwrap_or_else(|failure| Output::guess().failure(&failure.without_secrets(std::env::args_os())));
     ExitCode::from(exit as u8)
 }
 

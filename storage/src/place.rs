@@ -75,6 +75,12 @@ impl FromStr for StoreLocation {
         let refuse = |why| Err(Invalid::new("store", why));
         const FORMS: &str = "must be a directory, s3://bucket, gs://bucket or az://container; a custom \
                              endpoint goes in AWS_ENDPOINT_URL, GOOGLE_BASE_URL or AZURE_STORAGE_ENDPOINT";
+        if blobtend_domain::labels_a_secret(text) {
+            return refuse(
+                "holds a credential; give only a directory, s3://bucket, gs://bucket or az://container, and \
+                 put credentials in the cloud's variables, such as AZURE_STORAGE_CONNECTION_STRING",
+            );
+        }
         // A single letter before the colon is a drive.
         let Some((scheme, rest)) =
             text.split_once(':').filter(|(scheme, _)| scheme.len() > 1 && !scheme.contains('/'))

@@ -91,6 +91,31 @@ fn an_unreachable_database_is_named_without_its_password() {
     assert_untouched(&world);
 }
 
+/// Every reply is searched for that password.
+#[test]
+fn a_secret_in_the_wrong_place_is_not_repeated() {
+    let (world, secret, (_socket, closed)) = (World::local(), Postgres::PASSWORD, closed_port());
+    let (image, database) = (world.image(), format!("postgres://me:{secret}@{closed}/app"));
+
+    for (line, message) in [
+        (format!("{database} status"), "unrecognized subcommand"),
+        (format!("status {database}"), "unexpected argument"),
+        (format!("status '--database {database}'"), "unexpected argument"),
+        (format!("status --log-format={database}"), "invalid value"),
+        (format!("status blobtend_{secret}{secret}"), "unexpected argument"),
+        (format!("config unset cache-hook http://{closed}/hooks/{secret}"), "unexpected argument"),
+        (format!("import {database}"), "cannot read"),
+        (format!("upload 42 http://{closed}/a.png?X-Amz-Signature={secret}"), "cannot read"),
+        (format!("upload 42 {image} --store 'AccountName=me;AccountKey={secret}'"), "holds a credential"),
+        (format!("upload 42 {image} --store container?sig={secret}"), "holds a credential"),
+        (format!("upload 42 {image} --database 'Server=db;Pwd={secret}'"), "postgres://"),
+    ] {
+        world.run(line).fails(2, message);
+    }
+
+    assert_untouched(&world);
+}
+
 #[test]
 fn a_file_that_is_not_blobtends_database_is_left_as_it_is() {
     let world = World::local();
