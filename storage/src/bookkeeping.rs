@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 use crate::error::Result;
 use crate::{Error, Removal, Store};
 
+/// A seal takes about 250.
+const MAX_SEAL_BYTES: u64 = 64 << 10;
+
 /// What one listing of the folder showed.
 #[derive(Debug, Clone, Default)]
 pub struct Bookkeeping {
@@ -86,7 +89,11 @@ impl Store {
     /// `None` if it has been dropped since it was listed.
     pub async fn read_seal(&self, name: SealName) -> Result<Option<Seal>> {
         let key = self.bookkeeping_key(&name.file())?;
-        let Some((json, _)) = self.read(&key).await? else { return Ok(None) };
+        let Some((seen, body)) = self.stream(&key).await? else { return Ok(None) };
+        if seen.size > MAX_SEAL_BYTES {
+            return Err(Error::DamagedSeal(key.to_string()));
+        }
+        let json = body.map_ok(Vec::from).try_concat().await?;
         let seal = serde_json::from_slice::<Seal>(&json).ok().filter(|seal| seal.name == name);
         seal.map(Some).ok_or_else(|| Error::DamagedSeal(key.to_string()))
     }

@@ -37,7 +37,8 @@ async fn marks_and_seals_are_found_until_dropped(site: impl Site) {
 async fn a_damaged_seal_is_an_error(site: impl Site) {
     let store = site.open();
     store.put_seal(&seal(1)).await.unwrap();
-    for content in [b"{".to_vec(), serde_json::to_vec(&seal(2)).unwrap()] {
+    let too_large_to_read = [serde_json::to_vec(&seal(1)).unwrap(), vec![b' '; 100_000]].concat();
+    for content in [b"{".to_vec(), serde_json::to_vec(&seal(2)).unwrap(), too_large_to_read] {
         site.write(&site.names()[0], &content);
         assert!(matches!(store.read_seal(seal(1).name).await, Err(Error::DamagedSeal(_))));
     }
