@@ -100,10 +100,13 @@ impl Blobtend {
 }
 
 impl Download {
-    /// Reads the whole body into memory.
+    /// Reads the whole body into memory, unless it is larger than an upload may be. An import or a
+    /// legacy template can name an object of any size.
     pub async fn bytes(mut self) -> Result<Bytes> {
-        // The size is the store's word, so it reserves no more than an image can take.
-        let mut bytes = Vec::with_capacity(self.size.min(blobtend_images::MAX_BYTES as u64) as usize);
+        if self.size > blobtend_images::MAX_BYTES as u64 {
+            return Err(Error::TooLargeToHold(self.size));
+        }
+        let mut bytes = Vec::with_capacity(self.size as usize);
         while let Some(chunk) = self.body.try_next().await? {
             bytes.extend_from_slice(&chunk);
         }

@@ -66,6 +66,12 @@ pub enum Error {
     NoImage { owner: OwnerId, slot: Slot },
     #[error("the store does not have {0}")]
     Missing(ObjectKey),
+    /// The size of an object that [`Download::bytes`](crate::Download::bytes) will not read.
+    #[error(
+        "the object has {0} bytes, and at most 100 MiB are read into memory; stream it over HTTP, or copy \
+         it from the store"
+    )]
+    TooLargeToHold(u64),
     #[error(
         "the upload {0} was cleaned up before it could be committed; nothing changed, so upload it again"
     )]

@@ -67,6 +67,32 @@ fn json_lines() {
     reads_the_same(format!("{array:#}"), "");
 }
 
+/// Parsed anew at each brace, the first object would take hours.
+#[test]
+fn json_with_a_field_on_each_line_and_many_braces() {
+    let braces = "\"a\":{},\n".repeat(100_000);
+    let rows = [
+        format!("{{\n{braces}\"owner\":1,\"key\":\"avatars/1.jpg\"\n}}"),
+        "{\n\"note\":\"\\\"}\",\n\"owner\":\"auth0|b\",\"key\":\"avatars/é.jpg\"\n}".to_owned(),
+        "{\n\"note\":\"{\",\n\"owner\":3,\"key\":null\n}".to_owned(),
+    ];
+    reads_the_same(format!("[\n{}\n]", rows.join(",\n")), "");
+}
+
+#[test]
+fn an_imported_object_larger_than_any_upload_is_not_read_into_memory() {
+    let world = World::local();
+    world.plant(&["avatars/1.jpg"]);
+    let object = std::fs::File::options().write(true).open(world.path("objects/avatars/1.jpg")).unwrap();
+    object.set_len((100 << 20) + 1).unwrap();
+    world.write("table", "owner,key\n1,avatars/1.jpg\n");
+    world.run("import table").exits(0);
+
+    world.run("download 1 -o copy.jpg").fails(1, "at most 100 MiB");
+
+    assert!(!world.path("copy.jpg").exists());
+}
+
 #[test]
 fn spreadsheets() {
     let table = "Users, January;;\r\n;;\r\nNote; Owner ;KEY\r\n\"two\r\nlines\";1; avatars/1.jpg \r\n;;\r\n;auth0|b;avatars/é.jpg\r\n;3;\r\n";

@@ -31,13 +31,8 @@ pub(super) fn read(
     let (mut lines, mut has_begun) = (Records::new(text, NO_SEPARATOR), false);
     while let Some((line, record)) = lines.next()? {
         let mut text = record.as_slice().to_owned();
-        let mut is_open = opens_an_object(&text);
-        while is_open
-            && text.len() < MAX_OBJECT_BYTES
-            && let Some((_, more)) = lines.next()?
-        {
-            text.push_str(more.as_slice());
-            is_open = !more.as_slice().contains('}') || objects(&text).is_err_and(|error| error.is_eof());
+        if opens_an_object(&text) {
+            read_rest_of_object(&mut lines, &mut text)?;
         }
         match objects(&text) {
             Ok(objects) => {
@@ -50,6 +45,42 @@ pub(super) fn read(
         }
     }
     Ok(())
+}
+
+fn read_rest_of_object(lines: &mut Records<impl Read>, text: &mut String) -> Result<()> {
+    let (mut depth, mut parsed) = (1, 0);
+    while depth > 0
+        && text.len() < MAX_OBJECT_BYTES
+        && let Some((_, more)) = lines.next()?
+    {
+        let more = more.as_slice();
+        text.push_str(more);
+        depth += change_of_depth(more);
+        // An object that lacks a brace must not swallow the rows after it. Parsing it again at
+        // every brace would take quadratic time.
+        if more.contains('}') && text.len() > 2 * parsed {
+            parsed = text.len();
+            if objects(text).is_err_and(|error| !error.is_eof()) {
+                break;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// How many more braces a line opens than it closes, outside strings.
+fn change_of_depth(line: &str) -> i64 {
+    let (mut change, mut is_in_string, mut bytes) = (0, false, line.bytes());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => is_in_string = !is_in_string,
+            b'\\' => _ = bytes.next(),
+            b'{' if !is_in_string => change += 1,
+            b'}' if !is_in_string => change -= 1,
+            _ => {}
+        }
+    }
+    change
 }
 
 fn objects(line: &str) -> serde_json::Result<Vec<Object<'_>>> {
