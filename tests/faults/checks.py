@@ -12,19 +12,20 @@ from product import RECONCILE, RETENTION_SECONDS, Site
 
 # A replacement is two events of one revision, and the later one stands.
 HISTORY = """
-    SELECT DISTINCT ON (1, 2, 3) aggregate_id AS owner, body ->> 'slot' AS slot,
-           (body ->> 'revision')::int AS revision, CASE event_type WHEN 'Selected' THEN body ->> 'key' END AS key
+    SELECT DISTINCT ON (1, 2, 3)
+           aggregate_id AS owner, body ->> 'slot' AS slot, (body ->> 'revision')::int AS revision,
+           CASE event_type WHEN 'Selected' THEN body ->> 'key' END AS key
     FROM blobtend.events, LATERAL (SELECT payload -> event_type AS body) AS event
     WHERE event_type IN ('Selected', 'Superseded') ORDER BY 1, 2, 3, position DESC"""
 
 MOVES = """
-    SELECT DISTINCT metadata ->> 'on_behalf_of' AS request, payload -> event_type ->> 'slot' AS slot,
-           payload -> event_type ->> 'revision' AS revision
-    FROM blobtend.events WHERE event_type IN ('Selected', 'Superseded')
-     AND metadata ->> 'on_behalf_of' IS NOT NULL AND payload -> event_type ->> 'cause' IS DISTINCT FROM 'erased'"""
+    SELECT DISTINCT metadata ->> 'on_behalf_of' AS request, body ->> 'revision' AS revision
+    FROM blobtend.events, LATERAL (SELECT payload -> event_type AS body) AS event
+    WHERE event_type IN ('Selected', 'Superseded') AND body ->> 'cause' IS DISTINCT FROM 'erased'
+      AND metadata ->> 'on_behalf_of' IS NOT NULL"""
 
 DELETED_EARLY = f"""
-    SELECT deleted.object_key AS key FROM blobtend.events AS deleted JOIN blobtend.events AS used USING (object_key)
+    SELECT object_key AS key FROM blobtend.events AS deleted JOIN blobtend.events AS used USING (object_key)
     WHERE deleted.payload -> 'Deleted' ->> 'reason' = 'superseded' AND used.event_type = 'Superseded'
       AND deleted.time < used.time + interval '{RETENTION_SECONDS} s'"""
 

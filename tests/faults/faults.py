@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from fleet import lands
-from lab import wait_until
+from lab import Process, wait_until
 from servers import Server
 from traffic import Traffic
 
@@ -38,11 +38,11 @@ def crash(traffic: Traffic, server: Server, restart: Callable[[], None]) -> None
     traffic.site.lab.count(f"kill -9 of {server.name}")
 
 
-def freeze(traffic: Traffic, server: Server) -> None:
-    """Requests hang for longer than the retention, and then take effect, late."""
+def freeze(traffic: Traffic, name: str, process: Process) -> None:
+    """What it was doing hangs for longer than the retention, and then takes effect, late."""
     traffic.await_uploads()
-    server.process.send_signal(signal.SIGSTOP)
+    process.send_signal(signal.SIGSTOP)
     time.sleep(traffic.dice.uniform(2.5, 6))
-    server.process.send_signal(signal.SIGCONT)
+    process.send_signal(signal.SIGCONT)
     traffic.await_uploads()
-    traffic.site.lab.count(f"freezes of {server.name}")
+    traffic.site.lab.count(f"freezes of {name}")

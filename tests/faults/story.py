@@ -50,7 +50,8 @@ class Story:
             for _ in outages:
                 crash(traffic, postgres, postgres.start)
                 crash(traffic, minio, minio.start)
-                freeze(traffic, minio)
+                freeze(traffic, "minio", minio.process)
+                freeze(traffic, "the service", traffic.replicas[0].process)
 
         pgbouncer = PgBouncer(self.lab, "pgbouncer")
         pgbouncer.start(postgres)
@@ -61,6 +62,7 @@ class Story:
             for _ in outages[::2]:
                 crash(traffic, postgres, postgres.start)
                 crash(traffic, pgbouncer, lambda: pgbouncer.start(postgres))
+                freeze(traffic, "the service", traffic.replicas[0].process)
         pgbouncer.kill()
 
         clone = Postgres(self.lab, "clone")

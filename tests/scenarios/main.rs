@@ -39,6 +39,7 @@ mod ownership;
 mod pace;
 mod past;
 mod pointers;
+mod pooler;
 mod queue;
 mod races;
 mod reads;

@@ -137,3 +137,19 @@ async fn a_session_that_loses_its_statements_is_blamed_on_a_pooler() {
     let error = database.now().await.unwrap_err().to_string();
     assert!(error.contains("use that pooler's session mode"), "{error}");
 }
+
+#[tokio::test]
+#[ignore = "needs the PostgreSQL server and the PgBouncer of .ci/services"]
+async fn a_statement_has_its_settings_with_a_pooler_or_without() {
+    // Only behind a pooler can a stalled client hold a lock, so only there is its time limited.
+    for (site, expected) in [(Site::postgres(), "off off 0"), (Site::pgbouncer(), "off off 10s")] {
+        let database = site.open().await;
+        site.run(
+            "ALTER TABLE blobtend.runs ADD seen text DEFAULT concat_ws(' ', current_setting('jit'),
+                 current_setting('enable_bitmapscan'), current_setting('idle_in_transaction_session_timeout'))",
+        )
+        .await;
+        database.insert_run("sweep", "done", &0).await.unwrap();
+        assert_eq!(site.texts("SELECT seen FROM blobtend.runs").await, [expected]);
+    }
+}
