@@ -110,7 +110,7 @@ fn a_secret_in_the_wrong_place_is_not_repeated() {
         (format!("upload 42 {image} --store container?sig={secret}"), "holds a credential"),
         (format!("upload 42 {image} --database 'Server=db;Pwd={secret}'"), "postgres://"),
     ] {
-        world.run(line).fails(2, message);
+        world.run(line).exits(2).says(message);
     }
 
     assert_untouched(&world);
