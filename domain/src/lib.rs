@@ -32,6 +32,7 @@ mod prefix;
 mod retention;
 mod revision;
 mod role;
+mod secret;
 mod text;
 mod verification;
 
@@ -52,6 +53,7 @@ pub use prefix::{Prefix, Shape};
 pub use retention::{Retention, parse_duration};
 pub use revision::{Expected, Revision};
 pub use role::Role;
+pub use secret::labels_a_secret;
 pub use text::Invalid;
 pub use verification::{Check, Content, Likeness, Verification};
 

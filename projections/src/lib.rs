@@ -20,6 +20,7 @@ mod project;
 mod projector;
 mod rebuild;
 mod records;
+mod session;
 mod snapshot;
 mod sql;
 mod together;
