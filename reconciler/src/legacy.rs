@@ -141,7 +141,8 @@ impl Job<'_> {
 
     async fn retire(&mut self, template: &LegacyTemplate, options: RetireOptions) -> Result<()> {
         self.claim().await?;
-        let (candidates, left) = self.nominate_retirees(template, &options).await?;
+        let (candidates, left) =
+            self.nominate_retirees(template, options.limit, options.even_if_overwritten).await?;
         let counts = &self.run.counts;
         if counts.held > 0 {
             let advice =
@@ -164,9 +165,9 @@ impl Job<'_> {
     async fn nominate_retirees(
         &mut self,
         template: &LegacyTemplate,
-        options: &RetireOptions,
+        limit: u64,
+        even_if_overwritten: bool,
     ) -> Result<(Spool<Candidate>, u64)> {
-        let RetireOptions { limit, even_if_overwritten, .. } = *options;
         let (mut census, mut candidates, mut due) =
             (self.reconciler.census(template, self.control).await?, Spool::default(), 0);
         while let Some(objects) = census.next_batch().await? {
