@@ -52,7 +52,8 @@ impl SlotHandle {
     /// Begins an upload whose bytes go straight to the store, where that can sign a URL. A change
     /// or an erase before it is [completed](Blobtend::complete_direct_upload) wins over it.
     pub async fn start_direct_upload(&self) -> Result<DirectUpload> {
-        let (Self { blobtend, owner, slot, .. }, id) = (self, UploadId(rand::random()));
+        let Self { blobtend, owner, slot, .. } = self;
+        let id = UploadId(blobtend.database().random());
         let begun = self.begin_upload().await?;
         blobtend.leave_mark().await?;
         let (expected, erasures) = (begun.expected(), begun.erasures());

@@ -55,7 +55,13 @@ impl Blobtend {
 
 async fn find(settings: &Settings) -> Result<Option<(Database, Place)>> {
     settings.retention.map_or(Ok(()), |retention| settings.check_retention(retention))?;
-    let Some(database) = Database::open_existing(&settings.database).await? else { return Ok(None) };
+    let database = match (&settings.database, &settings.simulator) {
+        (DatabaseLocation::Sqlite(path), Some(simulator)) => {
+            Some(Database::simulated(path, simulator.clone()))
+        }
+        (location, _) => Database::open_existing(location).await?,
+    };
+    let Some(database) = database else { return Ok(None) };
     let Some(Home(home)) = database.setting().await? else { return Ok(None) };
     if settings.link_lifetime.is_some() {
         settings.check_link_lifetime(&home.store, database.setting().await?)?;

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use blobtend_domain::{Actor, LinkLifetime, Prefix, Retention};
-use blobtend_projections::DatabaseLocation;
+use blobtend_projections::{DatabaseLocation, Simulator};
 use blobtend_reconciler::RemovalOptions;
 use blobtend_storage::object_store::ObjectStore;
 use blobtend_storage::{Place, StoreLocation, StoreOptions};
@@ -30,6 +30,9 @@ pub struct Settings {
     pub removal: RemovalOptions,
     /// Whom history names, unless [`Blobtend::acting_as`](crate::Blobtend::acting_as) says another.
     pub actor: Actor,
+    /// For blobtend's own simulation, on a SQLite file that is already set up.
+    #[doc(hidden)]
+    pub simulator: Option<Arc<dyn Simulator>>,
 }
 
 impl Settings {

@@ -72,7 +72,8 @@ impl Upload {
         };
         let (content, Image { bytes, format, .. }) = blobtend.image_turn().await.run(prepare).await?;
         let store = blobtend.store().await?;
-        let key = store.prefix().new_key(&self.target.owner, rand::random(), format.extension())?;
+        let key =
+            store.prefix().new_key(&self.target.owner, blobtend.database().random(), format.extension())?;
         let size = bytes.len() as u64;
 
         blobtend.leave_mark().await?;

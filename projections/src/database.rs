@@ -1,7 +1,9 @@
+use std::path::Path;
 use std::sync::Arc;
 
 use blobtend_domain::{OwnerId, Slot, Time};
 use sqlx::SqlitePool;
+use sqlx::sqlite::SqliteConnectOptions;
 use tokio::sync::OnceCell;
 
 use crate::error::Result;
@@ -10,7 +12,7 @@ use crate::log::Groups;
 use crate::migrate::{SQLITE_NOT_A_DATABASE, has_code};
 use crate::postgres::Connections;
 use crate::together::Together;
-use crate::{DatabaseLocation, Error, Pointer, connect};
+use crate::{DatabaseLocation, Error, Pointer, Simulator, connect};
 
 /// One statement is answered while the next is on its way.
 const POINTER_LANES: usize = 2;
@@ -23,6 +25,7 @@ pub struct Database {
     location: Arc<DatabaseLocation>,
     address: Arc<OnceCell<String>>,
     pub(crate) pointer_reads: Together<(OwnerId, Slot), Pointer>,
+    pub(crate) simulator: Option<Arc<dyn Simulator>>,
 }
 
 #[derive(Clone)]
@@ -75,14 +78,24 @@ impl Database {
             DatabaseLocation::Postgres(options) => connect::postgres(options).await.map(Pool::Postgres),
             DatabaseLocation::Sqlite(path) => connect::sqlite(path).await.map(Pool::Sqlite),
         };
-        let pool = pool.map_err(|why| cannot_open(location, why))?;
-        Ok(Self {
+        Ok(Self::new(location, pool.map_err(|why| cannot_open(location, why))?))
+    }
+
+    /// A SQLite file, with every statement and append going through a simulator.
+    pub fn simulated(path: &Path, simulator: Arc<dyn Simulator>) -> Self {
+        let pool = Pool::Sqlite(SqlitePool::connect_lazy_with(SqliteConnectOptions::new().filename(path)));
+        Self { simulator: Some(simulator), ..Self::new(&DatabaseLocation::Sqlite(path.into()), pool) }
+    }
+
+    fn new(location: &DatabaseLocation, pool: Pool) -> Self {
+        Self {
             pool,
             groups: Arc::default(),
             location: Arc::new(location.clone()),
             address: Arc::default(),
             pointer_reads: Together::new(POINTER_LANES),
-        })
+            simulator: None,
+        }
     }
 
     pub fn location(&self) -> &DatabaseLocation {

@@ -17,7 +17,7 @@ use sqlx::{Arguments, Encode, FromRow, Postgres, Sqlite, Type};
 use crate::database::Pool;
 use crate::error::Result;
 use crate::own::OwnConnection;
-use crate::{Database, Error};
+use crate::{Database, Error, Simulator};
 
 const SQLITE_SPELLINGS: [(&str, &str); 9] = [
     ("= ANY (ARRAY(", "IN (SELECT * FROM ("),
@@ -73,6 +73,7 @@ pub(crate) struct Statement<'a> {
 enum Target<'a> {
     Pool(&'a Pool),
     Own(&'a mut OwnConnection),
+    Simulated(&'a dyn Simulator),
 }
 
 enum Parameter {
@@ -83,7 +84,8 @@ enum Parameter {
 
 impl Database {
     pub(crate) fn sql<'a>(&'a self, text: &'a str) -> Statement<'a> {
-        Statement { target: Target::Pool(&self.pool), text, parameters: Ok(Vec::new()) }
+        let target = self.simulator.as_deref().map_or(Target::Pool(&self.pool), Target::Simulated);
+        Statement { target, text, parameters: Ok(Vec::new()) }
     }
 }
 
@@ -152,6 +154,12 @@ impl Statement<'_> {
             Target::Pool(Pool::Sqlite(pool)) => {
                 let text = for_sqlite(self.text);
                 sqlx::query_as_with(&text, arguments::<Sqlite>(parameters)?).fetch_all(pool).await?
+            }
+            Target::Simulated(simulator) => {
+                let (text, arguments) = (for_sqlite(self.text), arguments::<Sqlite>(parameters)?);
+                let mut connection = simulator.borrow(&text).await?;
+                let rows = sqlx::query_as_with(&text, arguments).fetch_all(&mut connection).await;
+                simulator.give_back(connection).and(rows)?
             }
         })
     }

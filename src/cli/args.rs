@@ -346,6 +346,7 @@ impl Global {
                 remove_versions: self.remove_versions,
             },
             actor: self.actor.clone().or_else(user).unwrap_or_default(),
+            simulator: None,
         }
     }
 }

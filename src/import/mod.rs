@@ -14,11 +14,11 @@ mod reference;
 mod table;
 
 use std::io::Read;
-use std::time::Instant;
 
 use blobtend_reconciler::Control;
 use blobtend_storage::{Sorted, Spool};
 use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
 
 pub use table::{Columns, TableError};
 

@@ -1,10 +1,11 @@
 //! One process's turn at a job: the lease is taken, kept alive beside the run, and given back.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use blobtend_projections::{Database, Lease};
 use blobtend_reconciler::{Control, Outcome, Run, Stopped};
 use futures::FutureExt;
+use tokio::time::Instant;
 
 use super::due::wait_for;
 use super::{Job, LeaseTime, Schedule};

@@ -2,7 +2,7 @@
 //! function `blobtend.append`, in the migrations.
 
 use chrono::TimeDelta;
-use sqlx::SqlitePool;
+use sqlx::{Connection, SqliteConnection};
 
 use super::batch::{Batch, EventRow};
 use crate::database::Pool;
@@ -30,7 +30,16 @@ impl Database {
                 // whatever used that connection next would never be committed.
                 let (pool, rows, events) =
                     (pool.clone(), batch.to_json()?, serde_json::to_string(&batch.events)?);
-                let append = tokio::spawn(async move { append_sqlite(&pool, times, rows, events).await });
+                let simulator = self.simulator.clone();
+                let append = tokio::spawn(async move {
+                    let Some(simulator) = simulator else {
+                        return append_sqlite(&mut *pool.acquire().await?, times, rows, events).await;
+                    };
+                    let mut connection = simulator.borrow("append").await?;
+                    let stale = append_sqlite(&mut connection, times, rows, events).await;
+                    simulator.give_back(connection)?;
+                    stale
+                });
                 append.await.map_err(|_| sqlx::Error::WorkerCrashed)??
             }
         };
@@ -73,14 +82,14 @@ async fn append_postgres(
 }
 
 async fn append_sqlite(
-    pool: &SqlitePool,
+    connection: &mut SqliteConnection,
     times: [String; 2],
     rows: [String; 6],
     events: String,
 ) -> Result<Vec<i64>> {
     let [decided_at, fresh_until] = times;
     let [entries, new_objects, changed_objects, deleted_objects, pointers, answers] = rows;
-    let mut transaction = pool.begin_with("BEGIN IMMEDIATE").await?;
+    let mut transaction = connection.begin_with("BEGIN IMMEDIATE").await?;
     let find_stale = sqlx::query_scalar(STALE).bind(&entries).bind(fresh_until).bind(&events).bind(&answers);
     let stale: Vec<i64> = find_stale.fetch_all(&mut *transaction).await?;
     let stale_json = serde_json::to_string(&stale)?;

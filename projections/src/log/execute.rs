@@ -70,10 +70,17 @@ impl Database {
                     result => answers[pending.index] = result,
                 }
             }
-            back_off(lost.iter().map(|pending| pending.lost_rounds).min().unwrap_or(0)).await;
+            self.back_off(lost.iter().map(|pending| pending.lost_rounds).min().unwrap_or(0)).await;
             waiting.splice(..0, lost);
         }
         answers
+    }
+
+    /// Writers that keep clashing wait a random while, so that they fall out of step.
+    pub(super) async fn back_off(&self, lost_rounds: u64) {
+        if lost_rounds > 1 {
+            tokio::time::sleep(Duration::from_millis(self.random() as u64 % (4 * lost_rounds.min(25)))).await;
+        }
     }
 
     /// What these commands would do, each on the present state. Nothing is committed.
@@ -139,13 +146,6 @@ async fn handle(mut loaded: Loaded, request: &Request) -> Result<(Outcome, Loade
     };
     let (events, facts) = (sink.collect().await, loaded.facts.clone());
     Ok((Outcome { events, refusal, avatar, facts, earlier }, loaded))
-}
-
-/// Writers that keep clashing wait a random while, so that they fall out of step.
-pub(super) async fn back_off(lost_rounds: u64) {
-    if lost_rounds > 1 {
-        tokio::time::sleep(Duration::from_millis(rand::random_range(0..4 * lost_rounds.min(25)))).await;
-    }
 }
 
 /// Picks the commands that share no owner, no key and no idempotency key with an earlier one.

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use blobtend_domain::{Digest, ObjectKey, OwnerId, Scope, Slot};
 use tokio::sync::Mutex as Turn;
 
-use super::execute::{Independence, MAX_LOST_ROUNDS, back_off};
+use super::execute::{Independence, MAX_LOST_ROUNDS};
 use super::load::Wanted;
 use super::{Loaded, Outcome, Request};
 use crate::error::Result;
@@ -45,7 +45,7 @@ impl Database {
         }
         let request = Arc::new(request);
         for lost_rounds in 0..=MAX_LOST_ROUNDS {
-            back_off(lost_rounds).await;
+            self.back_off(lost_rounds).await;
             let database = self.clone();
             let attempt = move |requests| database.clone().attempt_group(requests);
             match self.groups.commands.ask(request.clone(), attempt).await {

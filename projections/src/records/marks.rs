@@ -48,7 +48,7 @@ impl Database {
             INSERT INTO blobtend.marks
             SELECT $1, 0, $2, CASE WHEN $3 AND NOT EXISTS (SELECT 1 FROM blobtend.marks) THEN now END, $4
             FROM blobtend.clock WHERE true ON CONFLICT DO NOTHING";
-        let statement = self.sql(sql).text(self.address().await?).text(random_name());
+        let statement = self.sql(sql).text(self.address().await?).text(self.random_name());
         statement.flag(exclusive.is_some()).flag(exclusive == Some(true)).run().await
     }
 
@@ -63,10 +63,10 @@ impl Database {
             INSERT INTO blobtend.marks
             SELECT $1, (SELECT coalesce(max(generation), 0) + 1 FROM blobtend.marks), $2, now, $3
             FROM blobtend.clock";
-        self.sql(sql).text(self.address().await?).text(random_name()).flag(exclusive).run().await
+        self.sql(sql).text(self.address().await?).text(self.random_name()).flag(exclusive).run().await
     }
-}
 
-fn random_name() -> String {
-    format!("{:032x}", rand::random::<u128>())
+    fn random_name(&self) -> String {
+        format!("{:032x}", self.random())
+    }
 }
