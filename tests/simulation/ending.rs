@@ -1,0 +1,160 @@
+//! Once faults stop, every orphan goes or is reported, and the reports add up to what happened.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use blobtend::object_store::ObjectStoreExt;
+use blobtend::object_store::memory::InMemory;
+use blobtend::{Blobtend, ErrorKind, Outcome, Result, Run, VerifyOptions};
+use chrono::TimeDelta;
+use serde_json::Value;
+
+use crate::bucket::PREFIX;
+use crate::ledger::State;
+use crate::old_application::is_foreign;
+use crate::operation::{Answer, Operation};
+use crate::process::Role;
+use crate::site::STORE;
+use crate::tally::Reached;
+use crate::world::{Rival, START, World};
+
+const CLEANER: Role = Role::Reconciler(0);
+
+impl World<'_> {
+    pub fn converge(&mut self) {
+        self.note(format_args!("faults stop"));
+        self.stop_rival();
+        self.processes.retain(|role, _| *role == CLEANER);
+        self.land_late_puts();
+        // Past every window and back-off, by either clock.
+        (self.now, self.skew) = (START + TimeDelta::days(2), TimeDelta::zero());
+
+        let run = self.clean_up(None).unwrap_or_else(|error| {
+            let has_a_reason =
+                self.rival == Rival::Stopped || self.oracle.was_restored || self.lacks_a_claim();
+            assert!(error.kind() == ErrorKind::Unproved && has_a_reason, "cleanup does not recover: {error}");
+            self.complete(CLEANER, Operation::Claim { exclusive: false }).unwrap();
+            self.clean_up(None).unwrap()
+        });
+        if run.counts.held + run.counts.retrying + run.counts.parked > 0 {
+            self.do_as_advised(&run);
+        }
+        self.check_removal_records();
+        self.audit();
+    }
+
+    fn lacks_a_claim(&mut self) -> bool {
+        let claims = self.sites.original.query::<()>("SELECT 1 FROM marks WHERE claimed_at IS NOT NULL", "");
+        !self.table.is_empty() && claims.is_empty()
+    }
+
+    /// After a person has done what a run asks for, nothing is left over.
+    fn do_as_advised(&mut self, run: &Run) {
+        assert_eq!(run.outcome, Outcome::Attention);
+        self.denied.clear();
+        self.complete(CLEANER, Operation::RetryQueue).unwrap();
+        if run.counts.held > 0 {
+            self.tally.reach(Reached::OrphanHeld);
+            self.complete(CLEANER, Operation::Claim { exclusive: true }).unwrap();
+        }
+        let counts = self.clean_up(Some(run.counts.held)).unwrap().counts;
+        assert_eq!([counts.held, counts.failed, counts.retrying, counts.parked], [0; 4]);
+    }
+
+    /// A reconcile with nothing beside it, whose every figure can be known.
+    fn clean_up(&mut self, allow_unknown: Option<u64>) -> Result<Run> {
+        let listed = self.bucket.images().count() as u64;
+        let Answer::Run(run, report) =
+            self.complete(CLEANER, Operation::Reconcile { allow_unknown, reports: true })?
+        else {
+            unreachable!()
+        };
+        assert!(!self.oracle.forbids_cleaning(), "a run went ahead without ownership");
+        let selected = self.oracle.ledger.selected().filter(|(name, _)| name.starts_with(PREFIX));
+        let (live, missing): (Vec<_>, Vec<_>) =
+            selected.partition(|(name, _)| self.bucket.objects.contains_key(*name));
+        let (counts, removed) = (&run.counts, self.processes[&CLEANER].heard.confirmed);
+        assert_eq!(
+            [counts.listed, counts.live, counts.missing, counts.retained, counts.removed],
+            [listed, live.len() as u64, missing.len() as u64, 0, removed],
+            "listed, live, missing, retained and removed are not what happened"
+        );
+        // After a restore, an orphan may be gone already.
+        let judged = counts.live + counts.orphans + counts.foreign;
+        assert!(judged == listed || judged > listed && self.oracle.was_restored, "the counts do not add up");
+        self.check_leftovers(&run, &report);
+        Ok(*run)
+    }
+
+    fn check_leftovers(&mut self, run: &Run, report: &str) {
+        let lines = report.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        let lines: BTreeMap<_, _> =
+            lines.map(|line| (line["key"].as_str().unwrap().to_owned(), line)).collect();
+        let protected: BTreeSet<(String,)> =
+            self.sites.original.query("SELECT key FROM protected", "").into_iter().collect();
+        let state = |name: &String| self.oracle.ledger.keys.get(name).map(|key| key.state);
+        for name in self.bucket.images().filter(|name| state(name) != Some(State::Selected)) {
+            let line = lines.get(name).unwrap_or_else(|| panic!("{name} is neither removed nor reported"));
+            let is_explained = match line["verdict"].as_str().unwrap() {
+                "foreign" => {
+                    protected.contains(&(name.clone(),)) || is_foreign(name) && state(name).is_none()
+                }
+                "held" => state(name).is_none() || is_foreign(name),
+                "orphan" => line["error"].is_string() && line["removed_at"].is_null(),
+                _ => false,
+            };
+            assert!(is_explained, "{name} is still there, for no good reason: {line}");
+        }
+        let is_left = |name: &&String| self.oracle.ledger.deleted_at(name).is_some() && !is_foreign(name);
+        let left = self
+            .bucket
+            .objects
+            .keys()
+            .filter(is_left)
+            .filter(|name| !protected.contains(&((*name).clone(),)));
+        assert!(left.count() as u64 <= run.counts.retrying + run.counts.parked, "a deleted key is forgotten");
+    }
+
+    /// No removal is recorded that the store did not confirm, and each counts for one run.
+    pub fn check_removal_records(&mut self) {
+        let sql = "SELECT key, removed_by, iif(answer = 'removed', size, 0) FROM removals WHERE removed_at NOT NULL";
+        let records: Vec<(String, i64, u64)> = self.sites.original.query(sql, "");
+        for (key, ..) in &records {
+            let recorded = records.iter().filter(|record| record.0 == *key).count() as u64;
+            let confirmed = self.oracle.confirmed.get(key).copied().unwrap_or_default();
+            assert!(
+                recorded <= confirmed,
+                "{key} was removed {confirmed} times, and the queue says {recorded}"
+            );
+        }
+        for run in self.runs.iter().filter(|run| run.id > self.last_lost_run) {
+            let own = || records.iter().filter(|(_, by, _)| *by == run.id);
+            let recorded = (own().count() as u64, own().map(|(.., freed)| freed).sum());
+            let reported = (run.counts.removed, run.counts.bytes_freed);
+            // A run that stopped may not have heard that its last record was kept.
+            let is_true = if Outcome::FINISHED.contains(&run.outcome) {
+                reported == recorded
+            } else {
+                reported <= recorded
+            };
+            assert!(is_true, "the queue has {recorded:?} keys and bytes for {run:?}");
+        }
+    }
+
+    /// It reads on threads and a connection of its own, so it runs outside the schedule.
+    fn audit(&mut self) {
+        let store = Arc::new(InMemory::new());
+        let settings = self.sites.original.settings().with_object_store(STORE, store.clone()).unwrap();
+        let audit = self.sites.runtime.block_on(async {
+            for (key, object) in &self.bucket.objects {
+                store.put(&key.as_str().into(), object.bytes.clone().into()).await.unwrap();
+            }
+            let blobtend = Blobtend::open_existing(settings).await.unwrap();
+            let audit = blobtend.verify(VerifyOptions::default()).await.unwrap();
+            blobtend.close().await;
+            audit
+        });
+        assert_eq!(audit.findings, [], "the audit fails");
+        assert_eq!(audit.vouched_up_to, self.oracle.ledger.position, "the last run did not seal the log");
+    }
+}

@@ -1,0 +1,136 @@
+//! What the log has said so far. It is folded here and not by the aggregate, so that it can hold
+//! each event to the rules.
+
+use std::collections::BTreeMap;
+
+use blobtend::{Event, Time};
+use blobtend_domain::{Cause, Reason, Verification};
+use chrono::TimeDelta;
+
+use crate::bucket::Bucket;
+use crate::old_application::is_foreign;
+use crate::site::Site;
+
+pub const WINDOW: TimeDelta = TimeDelta::hours(1);
+
+/// An owner and a slot.
+pub type Place = (String, String);
+
+#[derive(Clone, Default)]
+pub struct Ledger {
+    pub position: u64,
+    pub keys: BTreeMap<String, Key>,
+    /// For each revision from 1: its key, and the position that set it.
+    pub slots: BTreeMap<Place, Vec<(Option<String>, u64)>>,
+}
+
+#[derive(Clone)]
+pub struct Key {
+    pub owner: String,
+    pub state: State,
+    pub verified: Option<Verification>,
+    /// The slot that has pointed at it.
+    pub slot: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum State {
+    Selected,
+    UnselectedSince(Time),
+    DeletedAt(u64),
+}
+
+impl Ledger {
+    /// Reads the events that are new, with their owners.
+    pub fn catch_up(&mut self, site: &mut Site, bucket: &Bucket) -> Vec<(String, Event)> {
+        let sql =
+            "SELECT position, aggregate_id, time, payload FROM events WHERE position > $1 + 0 ORDER BY 1";
+        let mut events = Vec::new();
+        for (position, owner, time, json) in
+            site.query::<(u64, String, Time, String)>(sql, &self.position.to_string())
+        {
+            self.position += 1;
+            assert_eq!(position, self.position, "the log has a gap");
+            let event = serde_json::from_str(&json).unwrap();
+            self.apply(&owner, &event, time, bucket);
+            events.push((owner, event));
+        }
+        if !events.is_empty() {
+            self.compare_pointers(site);
+        }
+        events
+    }
+
+    pub fn revision(&self, place: &Place) -> u64 {
+        self.slots.get(place).map_or(0, |revisions| revisions.len() as u64)
+    }
+
+    pub fn selected(&self) -> impl Iterator<Item = (&String, &Key)> {
+        self.keys.iter().filter(|(_, key)| key.state == State::Selected)
+    }
+
+    pub fn deleted_at(&self, key: &str) -> Option<u64> {
+        if let State::DeletedAt(position) = self.keys.get(key)?.state { Some(position) } else { None }
+    }
+
+    fn apply(&mut self, owner: &str, event: &Event, time: Time, bucket: &Bucket) {
+        let name = event.key().to_string();
+        let before = self.keys.get(&name).map(|key| key.state);
+        assert!(!matches!(before, Some(State::DeletedAt(_))), "a deleted key came back: {event:?}");
+        if let Event::Deleted { reason, run, .. } = event {
+            let has_waited = |since| since + WINDOW <= time;
+            let is_right = match (reason, before) {
+                (_, Some(State::Selected)) => false,
+                (_, None) if is_foreign(&name) => false,
+                (Reason::Erased, _) | (Reason::Staged, None) => true,
+                (Reason::NeverSelected, _) if run.is_none() => self.keys[&name].slot.is_none(),
+                (_, Some(State::UnselectedSince(since))) => has_waited(since),
+                (Reason::Retired, None) => self.revision(&(owner.into(), "default".into())) > 0,
+                (_, _) => bucket.first_written(&name).is_some_and(has_waited),
+            };
+            assert!(is_right, "a key that was {before:?} was deleted at {time}: {event:?}");
+        }
+
+        let new =
+            Key { owner: owner.into(), state: State::UnselectedSince(time), verified: None, slot: None };
+        let key = self.keys.entry(name.clone()).or_insert(new);
+        assert_eq!(key.owner, owner, "{name} has two owners");
+        let moved = match event {
+            Event::Uploaded { .. } => return assert_eq!(before, None, "{name} was recorded twice"),
+            Event::Verified(check) => {
+                key.verified.get_or_insert_with(|| check.clone());
+                None
+            }
+            Event::Selected { slot, revision, .. } => {
+                (key.state, key.slot) = (State::Selected, Some(slot.to_string()));
+                // Revision 0 only records the legacy key that is about to be cleared.
+                (revision.0 > 0).then_some((slot, revision, Some(name)))
+            }
+            Event::Superseded { slot, revision, cause, .. } => {
+                key.state = State::UnselectedSince(time);
+                (*cause != Cause::Replaced).then_some((slot, revision, None))
+            }
+            Event::Deleted { .. } => {
+                key.state = State::DeletedAt(self.position);
+                None
+            }
+        };
+        if let Some((slot, revision, key)) = moved {
+            let revisions = self.slots.entry((owner.into(), slot.to_string())).or_default();
+            revisions.push((key, self.position));
+            assert_eq!(revision.0, revisions.len() as u64, "a revision was skipped or used twice: {event:?}");
+        }
+    }
+
+    fn compare_pointers(&self, site: &mut Site) {
+        let projected: Vec<(String, String, Option<String>, u64)> =
+            site.query("SELECT owner, slot, key, revision FROM pointers ORDER BY 1, 2", "");
+        let logged = self.slots.iter().map(|((owner, slot), revisions)| {
+            (owner.clone(), slot.clone(), revisions.last().unwrap().0.clone(), revisions.len() as u64)
+        });
+        assert_eq!(projected, logged.collect::<Vec<_>>(), "the pointers do not follow from the log");
+        let mut named: Vec<_> = projected.iter().filter_map(|(_, _, key, _)| key.as_ref()).collect();
+        named.sort();
+        assert!(named.into_iter().eq(self.selected().map(|(name, _)| name)), "a selected key has no pointer");
+    }
+}
