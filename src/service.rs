@@ -93,7 +93,8 @@ impl Blobtend {
 
     /// For the events of a new request.
     pub(crate) fn metadata(&self) -> Metadata {
-        Metadata { on_behalf_of: self.on_behalf_of.clone(), ..Metadata::new(self.actor.clone()) }
+        let metadata = Metadata::numbered(self.actor.clone(), self.database().random() as u64);
+        Metadata { on_behalf_of: self.on_behalf_of.clone(), ..metadata }
     }
 
     /// The latest runs, newest first.

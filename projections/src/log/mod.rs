@@ -43,7 +43,11 @@ pub struct Metadata {
 impl Metadata {
     /// For a new request.
     pub fn new(actor: Actor) -> Self {
-        Self { actor, on_behalf_of: None, request: format!("{:016x}", rand::random::<u64>()) }
+        Self::numbered(actor, rand::random())
+    }
+
+    pub fn numbered(actor: Actor, request: u64) -> Self {
+        Self { actor, on_behalf_of: None, request: format!("{request:016x}") }
     }
 }
 
