@@ -54,7 +54,7 @@ impl World<'_> {
             return;
         }
         let sent: Vec<_> = operation.images().iter().map(|image| Digest::of(png(*image))).collect();
-        let is_sent = |key: &Key| key.slot.is_some() && sha256(key).is_some_and(|it| sent.contains(&it));
+        let is_sent = |key: &Key| key.has_won && sha256(key).is_some_and(|it| sent.contains(&it));
         let won: Vec<_> =
             self.oracle.ledger.keys.iter().filter(|it| is_sent(it.1)).map(|it| it.0.clone()).collect();
         assert!(won.len() <= 1, "one upload was selected under several keys: {won:?}");

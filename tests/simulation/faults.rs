@@ -33,9 +33,11 @@ impl Weather {
                     (0.4, 0.004)
                 }
                 Fault::Crash | Fault::DatabaseRefuses | Fault::StatementAnswerLost => (0.5, 0.008),
-                Fault::StoreRefuses | Fault::CutListing | Fault::StalledWriter => (0.5, 0.02),
+                Fault::StoreRefuses | Fault::CutListing => (0.5, 0.03),
                 Fault::SlowCall => (0.7, 0.04),
-                Fault::CommitAnswerLost | Fault::PutAnswerLost | Fault::LatePut => (0.5, 0.08),
+                Fault::CommitAnswerLost | Fault::PutAnswerLost | Fault::LatePut | Fault::StalledWriter => {
+                    (0.5, 0.08)
+                }
                 Fault::DeleteAnswerLost | Fault::KeyDenied | Fault::ShortListing | Fault::StaleListing => {
                     (0.5, 0.15)
                 }
@@ -100,12 +102,15 @@ impl World<'_> {
         if self.process(role).waiting[index].not_before > 0 {
             return false;
         }
-        let may_stall = matches!(role, Role::Server(_)) && self.has_room(Role::Reconciler(0));
+        let is_about_to_commit =
+            matches!(self.process(role).waiting[index].call.name(), ("GET", _) | (_, "append"));
+        let may_stall =
+            is_about_to_commit && matches!(role, Role::Server(_)) && self.has_room(Role::Reconciler(0));
         let is_stalled = may_stall && self.has_time_for(WINDOW) && self.strikes(Fault::StalledWriter);
         if !is_stalled && !self.strikes(Fault::SlowCall) {
             return false;
         }
-        self.process(role).waiting[index].not_before = self.step + self.random.random_range(10..150);
+        self.process(role).waiting[index].not_before = self.step + self.random.random_range(10..200);
         if is_stalled {
             self.now += WINDOW;
             self.begin(

@@ -31,6 +31,9 @@ pub struct Key {
     pub verified: Option<Verification>,
     /// The slot that has pointed at it.
     pub slot: Option<String>,
+    /// Its upload moved the pointer. A loser can still be selected, which checks it again first.
+    pub has_won: bool,
+    checks: u32,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -91,18 +94,26 @@ impl Ledger {
             assert!(is_right, "a key that was {before:?} was deleted at {time}: {event:?}");
         }
 
-        let new =
-            Key { owner: owner.into(), state: State::UnselectedSince(time), verified: None, slot: None };
+        let new = Key {
+            owner: owner.into(),
+            state: State::UnselectedSince(time),
+            verified: None,
+            slot: None,
+            has_won: false,
+            checks: 0,
+        };
         let key = self.keys.entry(name.clone()).or_insert(new);
         assert_eq!(key.owner, owner, "{name} has two owners");
         let moved = match event {
             Event::Uploaded { .. } => return assert_eq!(before, None, "{name} was recorded twice"),
             Event::Verified(check) => {
                 key.verified.get_or_insert_with(|| check.clone());
+                key.checks += 1;
                 None
             }
             Event::Selected { slot, revision, .. } => {
                 (key.state, key.slot) = (State::Selected, Some(slot.to_string()));
+                key.has_won |= key.checks == 1;
                 // Revision 0 only records the legacy key that is about to be cleared.
                 (revision.0 > 0).then_some((slot, revision, Some(name)))
             }

@@ -107,10 +107,7 @@ impl Call {
 impl fmt::Display for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (verb, subject) = self.name();
-        // A seal's hash covers request ids, which are not from the seed and steer nothing.
-        let subject =
-            subject.split_once('-').filter(|_| subject.contains("/seals/")).map_or(subject, |it| it.0);
-        write!(f, "{verb} {:.100}", subject.split_whitespace().collect::<Vec<_>>().join(" "))
+        write!(f, "{verb} {:.120}", subject.split_whitespace().collect::<Vec<_>>().join(" "))
     }
 }
 

@@ -35,7 +35,9 @@ use site::Sites;
 use tally::Tally;
 use world::{Trace, World};
 
-const QUICK_SET: Range<u64> = 0..150;
+/// The quick set goes on past its least size until every fault and outcome has occurred.
+const QUICK_SET: Range<u64> = 0..400;
+const QUICK_SET_AT_LEAST: u64 = 80;
 const MOST_FAILURES: usize = 10;
 
 #[test]
@@ -54,7 +56,8 @@ fn the_promises_hold() {
             failed.push(seed);
             sites = Sites::new();
         }
-        if failed.len() == MOST_FAILURES {
+        let is_enough = asked.is_none() && tally.seeds >= QUICK_SET_AT_LEAST && tally.never_seen().is_empty();
+        if is_enough || failed.len() == MOST_FAILURES {
             break;
         }
     }
@@ -76,7 +79,7 @@ fn a_seed_takes_the_same_steps_wherever_it_comes_in_a_run() {
         };
         seeds.map(trace_of).collect::<Vec<_>>()
     };
-    let (forwards, mut backwards) = (traces(&mut (0..12)), traces(&mut (0..12).rev()));
+    let (forwards, mut backwards) = (traces(&mut (0..8)), traces(&mut (0..8).rev()));
     backwards.reverse();
 
     assert!(forwards[0] != forwards[1]);

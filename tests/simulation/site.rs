@@ -17,7 +17,9 @@ use crate::ledger::WINDOW;
 
 pub const STORE: &str = "simulated";
 
-const SIMULATED_CLOCK: &str = "
+/// The seed decides the time, and nothing in a hash is left to chance.
+const SET_UP: &str = "
+    UPDATE log SET id = 'simulated';
     CREATE TABLE simulated_clock (now TEXT); INSERT INTO simulated_clock VALUES ('');
     DROP VIEW clock; CREATE VIEW clock AS SELECT now FROM simulated_clock";
 const TABLES: &str = "
@@ -64,7 +66,7 @@ impl Site {
         runtime.block_on(async { Blobtend::open(settings).await.unwrap().close().await });
         let options = SqliteConnectOptions::new().filename(path).synchronous(SqliteSynchronous::Off);
         site.connection = Some(block_on(options.disable_statement_logging().connect()).unwrap());
-        site.run(SIMULATED_CLOCK, "");
+        site.run(SET_UP, "");
 
         let mut dumps = Vec::new();
         for (n, (table, columns)) in site.query::<(String, String)>(TABLES, "").into_iter().enumerate() {
