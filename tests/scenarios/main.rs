@@ -49,6 +49,7 @@ mod reports;
 mod retention;
 mod retries;
 mod schedule;
+mod spawning;
 mod steps;
 mod tables;
 mod versions;

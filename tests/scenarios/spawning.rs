@@ -1,0 +1,28 @@
+//! A program runs long jobs on tasks of its own, which takes futures that are `Send`.
+
+use blobtend::{
+    Blobtend, Claimant, Control, Error, ExportFormat, ReconcileOptions, RetireOptions, VerifyOptions,
+};
+
+use crate::world::{World, block_on};
+
+#[test]
+fn every_long_job_can_be_spawned() {
+    let world = World::local();
+    let (blobtend, settings, control) = (world.library(), world.settings(), Control::default());
+    let jobs = async move {
+        Blobtend::doctor(&settings).await;
+        Blobtend::preview(settings.clone(), ReconcileOptions::dry_run(), &control).await?;
+        Claimant::open(settings).await?.stakes(&control).await?;
+        blobtend.reconcile(ReconcileOptions::default(), &control).await?;
+        blobtend.rebuild(&control).await?;
+        blobtend.verify(VerifyOptions::default()).await?;
+        blobtend.export(ExportFormat::Csv, std::io::sink()).await?;
+        let options = RetireOptions { dry_run: false, limit: 1, even_if_overwritten: false, report: None };
+        blobtend.retire(options, &control).await
+    };
+
+    let last = block_on(async { tokio::spawn(jobs).await.unwrap() });
+
+    assert!(matches!(last, Err(Error::NoLegacyTemplate)), "{last:?}");
+}
