@@ -63,15 +63,17 @@ impl Job<'_> {
             .database
             .known_among(&suspects.iter().map(|suspect| &suspect.key).collect::<Vec<_>>())
             .await?;
+        // By owner, as the log was read: an import may just have given the key to another.
         let projected: HashMap<_, _> =
-            page.rows()?.into_iter().map(|known| (known.key, known.standing)).collect();
+            page.rows()?.into_iter().map(|known| ((known.owner, known.key), known.standing)).collect();
         let after = self.database.load_objects(&owned).await?;
 
         let mut fresh_checks = Vec::new();
         for (((suspect, seen), before), after) in suspects.iter().zip(seen).zip(before).zip(after) {
             let standing = after.as_ref().map(|object| object.standing);
             let alive = standing.filter(|standing| *standing != Standing::Deleted);
-            if before == after && alive != projected.get(suspect.key.as_str()).copied() {
+            let row = projected.get(&(suspect.owner.as_str(), suspect.key.as_str()));
+            if before == after && alive != row.copied() {
                 self.note_drift(&suspect.key, Some(&suspect.owner))?;
             }
             self.settle(suspect, standing, &seen)?;
