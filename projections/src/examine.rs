@@ -37,6 +37,7 @@ impl Examination {
         Ok(Database::connect_existing(location).await?.map(Self))
     }
 
+    /// See [`Database::is_behind_pooler`].
     pub fn is_behind_pooler(&self) -> bool {
         self.0.is_behind_pooler()
     }

@@ -48,6 +48,7 @@ impl Metadata {
         Self::numbered(actor, rand::random())
     }
 
+    /// For a request whose number the caller has drawn.
     pub fn numbered(actor: Actor, request: u64) -> Self {
         Self { actor, on_behalf_of: None, request: format!("{request:016x}") }
     }
