@@ -2,8 +2,10 @@
 #![cfg(test)]
 
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use blobtend_projections::{Database, DatabaseLocation};
+use blobtend_domain::{Check, Command, ImportRow, RowImage, Verification};
+use blobtend_projections::{Database, DatabaseLocation, Request};
 use blobtend_reconciler::{Control, Error, Outcome, ReconcileOptions, Reconciler, Unproved};
 use blobtend_storage::{Place, Store};
 use blobtend_testkit::{Action, Gate, S3};
@@ -101,4 +103,35 @@ async fn a_mark_that_appears_during_the_listing_stops_the_run_before_it_deletes(
     let (run, ()) = tokio::join!(reconciler.reconcile(ReconcileOptions::default(), &control), intrude);
     assert!(matches!(run.unwrap_err().cause, Error::Unproved(Unproved::UnknownMark { .. })));
     assert_eq!(reconciler.database.head().await.unwrap().position, 0);
+}
+
+#[tokio::test]
+async fn a_key_that_another_owner_takes_during_the_second_proof_is_no_drift() {
+    const KEY: &str = "avatars/bob/0123456789abcdef0123456789abcdef.png";
+    let (folder, s3, gate) = (tempfile::tempdir().unwrap(), S3::start(), Gate::new());
+    let reconciler = reconciler(&folder.path().join("events.db"), &s3, "avatars").await;
+    reconciler.claim(true).await.unwrap();
+    s3.put_at(KEY, "image", chrono::Utc::now() - chrono::TimeDelta::days(30));
+    let (held, proofs) = (gate.clone(), AtomicUsize::new(0));
+    s3.intercept(move |request| match request.prefix() {
+        "avatars/.blobtend/" if proofs.fetch_add(1, Ordering::Relaxed) == 1 => {
+            Action::HoldAfter(held.clone())
+        }
+        _ => Action::Pass,
+    });
+
+    let import = async {
+        gate.arrival(std::time::Duration::from_secs(60)).await;
+        let key = KEY.parse().unwrap();
+        let object = Verification { key, size: 5, etag: None, check: Check::Listing, content: None };
+        let rows = vec![ImportRow { slot: Default::default(), image: RowImage::Seen(object) }];
+        let (owner, command) = ("ann".parse().unwrap(), Command::Import { rows });
+        let request = Request { owner, command, metadata: Default::default(), once: None };
+        reconciler.database.execute_one(request).await.unwrap();
+        gate.open();
+    };
+    let control = Control::default();
+    let (run, ()) = tokio::join!(reconciler.reconcile(ReconcileOptions::default(), &control), import);
+    let counts = run.unwrap().counts;
+    assert_eq!((counts.retained, counts.removed, counts.drifted), (1, 0, 0));
 }
