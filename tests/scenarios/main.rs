@@ -49,7 +49,6 @@ mod reports;
 mod retention;
 mod retries;
 mod schedule;
-mod spawning;
 mod steps;
 mod tables;
 mod versions;

@@ -1,15 +1,22 @@
 //! A program runs long jobs on tasks of its own, which takes futures that are `Send`.
 
 use blobtend::{
-    Blobtend, Claimant, Control, Error, ExportFormat, ReconcileOptions, RetireOptions, VerifyOptions,
+    Blobtend, Claimant, Control, Error, ExportFormat, ReconcileOptions, RetireOptions, Settings,
+    StoreOptions, VerifyOptions,
 };
 
-use crate::world::{World, block_on};
-
-#[test]
-fn every_long_job_can_be_spawned() {
-    let world = World::local();
-    let (blobtend, settings, control) = (world.library(), world.settings(), Control::default());
+#[tokio::test]
+async fn every_long_job_can_be_spawned() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name| folder.path().join(name).display().to_string();
+    let settings = Settings {
+        database: path("events.db").parse().unwrap(),
+        store: Some(path("objects").parse().unwrap()),
+        store_options: Some(StoreOptions::default()),
+        ..Settings::default()
+    };
+    std::fs::create_dir(path("objects")).unwrap();
+    let (blobtend, control) = (Blobtend::open(settings.clone()).await.unwrap(), Control::default());
     let jobs = async move {
         Blobtend::doctor(&settings).await;
         Blobtend::preview(settings.clone(), ReconcileOptions::dry_run(), &control).await?;
@@ -22,7 +29,7 @@ fn every_long_job_can_be_spawned() {
         blobtend.retire(options, &control).await
     };
 
-    let last = block_on(async { tokio::spawn(jobs).await.unwrap() });
+    let last = tokio::spawn(jobs).await.unwrap();
 
     assert!(matches!(last, Err(Error::NoLegacyTemplate)), "{last:?}");
 }
