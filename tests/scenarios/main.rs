@@ -51,7 +51,6 @@ mod reports;
 mod retention;
 mod retries;
 mod schedule;
-mod spawning;
 mod steps;
 mod tables;
 mod versions;
