@@ -14,6 +14,7 @@ on_both!(
     a_deleted_key_is_never_accepted_again,
     a_wrong_projection_cannot_get_a_selected_key_deleted,
     a_narrow_replay_agrees_with_a_whole_one,
+    a_delete_does_not_hold_the_rest_of_its_owner,
     names_that_look_like_json_or_sql_are_kept_as_they_are,
 );
 
@@ -155,6 +156,16 @@ async fn a_narrow_replay_agrees_with_a_whole_one(site: Site) {
             }
         }
     }
+}
+
+async fn a_delete_does_not_hold_the_rest_of_its_owner(site: Site) {
+    let database = site.open().await;
+    execute(&database, &Vec::from_iter((0..20).map(|n| upload("ann", &format!("a/{n}"), at(n))))).await;
+
+    let outcome = database.execute_one(delete("ann", &["a/3", "a/19"], Grounds::Unselected)).await.unwrap();
+
+    assert_eq!(Vec::from_iter(outcome.events.iter().map(|event| event.key().as_str())), ["a/3"]);
+    assert_eq!(Vec::from_iter(outcome.avatar.objects().map(|(key, _)| key.as_str())), ["a/19", "a/3"]);
 }
 
 async fn names_that_look_like_json_or_sql_are_kept_as_they_are(site: Site) {
