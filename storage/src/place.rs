@@ -87,10 +87,9 @@ impl FromStr for StoreLocation {
                  put credentials in the cloud's variables, such as AZURE_STORAGE_CONNECTION_STRING",
             );
         }
-        // A single letter before the colon is a drive.
-        let Some((scheme, rest)) =
-            text.split_once(':').filter(|(scheme, _)| scheme.len() > 1 && !scheme.contains('/'))
-        else {
+        // On Windows, an absolute path has a colon too.
+        let is_scheme = |scheme: &str| !scheme.contains('/') && !Path::new(text).is_absolute();
+        let Some((scheme, rest)) = text.split_once(':').filter(|(scheme, _)| is_scheme(scheme)) else {
             return if text.trim().is_empty() { refuse(FORMS) } else { Ok(Self::Directory(text.into())) };
         };
         let Some(bucket) = rest.strip_prefix("//").map(|rest| rest.trim_end_matches('/')) else {

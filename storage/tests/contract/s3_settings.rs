@@ -27,8 +27,9 @@ fn wrong_settings_name_what_to_change() {
 
 #[test]
 fn a_location_that_is_not_just_a_bucket_is_refused_without_being_repeated() {
-    for text in ["", "s3://", "s3:bucket", "s3://bucket/hunter2", "s3://app:hunter2@bucket", "ftp://hunter2"]
-    {
+    let logins =
+        ["s3://app:hunter2@bucket", "app:hunter2@bucket", "k:hunter2@bucket", "k://a:hunter2@bucket"];
+    for text in ["", "s3://", "s3:bucket", "s3://bucket/hunter2", "ftp://hunter2"].into_iter().chain(logins) {
         assert!(!text.parse::<StoreLocation>().expect_err(text).to_string().contains("hunter2"));
     }
     assert_eq!("S3://bucket/".parse(), Ok(StoreLocation::S3("bucket".into())));
