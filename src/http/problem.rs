@@ -13,6 +13,8 @@ use crate::images::ImageError;
 use crate::{Error, ErrorKind, Invalid, Refusal};
 
 pub(super) const MEDIA_TYPE: &str = "application/problem+json";
+/// Room for two of the longest keys. A parser's message can quote a whole request.
+const MAX_DETAIL_CHARS: usize = 2_500;
 
 /// How long a request waits for work on the database, and for work that also needs the store.
 pub(super) const DATABASE: Duration = Duration::from_secs(10);
@@ -93,7 +95,7 @@ impl Code {
             title: status.canonical_reason().unwrap_or_default(),
             status: status.as_u16(),
             code: self,
-            detail: detail.to_string(),
+            detail: detail.to_string().chars().take(MAX_DETAIL_CHARS).collect(),
             revision: None,
         }
     }

@@ -111,3 +111,14 @@ fn the_manual_explains_every_code() {
         codes.iter().filter(|code| !manual.contains(&format!("`{}`", super::text(code)))).collect();
     assert!(!codes.is_empty() && unexplained.is_empty(), "{unexplained:?}");
 }
+
+#[test]
+fn a_problem_does_not_repeat_a_whole_request() {
+    let world = World::local();
+    let (_server, api) = world.api("");
+
+    let problem = api.call("POST /v1/lookup").json(json!({ "x".repeat(500_000): 1 })).send().json();
+
+    let detail = problem["detail"].as_str().unwrap();
+    assert!(detail.contains("xxx") && detail.len() < 3_000, "{} bytes", detail.len());
+}
