@@ -11,6 +11,7 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use sha2::{Digest as _, Sha256};
 
+use crate::upload::check_size;
 use crate::{Blobtend, Error, Result, SlotHandle};
 
 /// The type of anything but an accepted image, under which no browser renders it.
@@ -104,9 +105,7 @@ impl Download {
     /// Reads the whole body into memory, unless it is larger than an upload may be. An import or a
     /// legacy template can name an object of any size.
     pub async fn bytes(mut self) -> Result<Bytes> {
-        if self.size > blobtend_images::MAX_BYTES as u64 {
-            return Err(Error::TooLargeToHold(self.size));
-        }
+        check_size(self.size).map_err(|_| Error::TooLargeToHold(self.size))?;
         let mut bytes = Vec::with_capacity(self.size as usize);
         while let Some(chunk) = self.body.try_next().await? {
             bytes.extend_from_slice(&chunk);

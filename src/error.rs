@@ -1,5 +1,5 @@
 use blobtend_domain::{Actor, Invalid, LinkLifetime, ObjectKey, OwnerId, Refusal, Retention, Slot};
-use blobtend_images::ImageError;
+use blobtend_images::{ImageError, MAX_BYTES};
 use blobtend_reconciler::{Outcome, Run, Stopped};
 use blobtend_storage::Place;
 
@@ -89,8 +89,9 @@ pub enum Error {
     Missing(ObjectKey),
     /// The size of an object that [`Download::bytes`](crate::Download::bytes) will not read.
     #[error(
-        "the object has {0} bytes, and at most 100 MiB are read into memory; stream it over HTTP, or copy \
-         it from the store"
+        "the object has {0} bytes, and at most {most} MiB are read into memory; stream it over HTTP, or \
+         copy it from the store",
+        most = MAX_BYTES >> 20
     )]
     TooLargeToHold(u64),
     /// The upload stalled for so long that cleanup deleted its key.

@@ -1,7 +1,7 @@
 //! From one overwritten key for each owner to unique keys, with no flag day.
 
 use blobtend_domain::{LegacyTemplate, ObjectKey, Retirement, Revision};
-use blobtend_images::MAX_BYTES;
+use blobtend_images::{ImageError, MAX_BYTES};
 use blobtend_reconciler::{Control, LegacyObject, LegacySlots, Phase, RetireOptions, Run};
 use futures::{StreamExt, TryStreamExt};
 use serde::Serialize;
@@ -118,18 +118,17 @@ impl Blobtend {
         }
     }
 
-    async fn try_copy(&self, LegacyObject { owner, key, listed, .. }: &LegacyObject) -> Result<Fate> {
-        if listed.size > MAX_BYTES as u64 {
-            return Ok(Fate::failed(key, format_args!("it is larger than {MAX_BYTES} bytes")));
-        }
+    async fn try_copy(&self, LegacyObject { owner, key, .. }: &LegacyObject) -> Result<Fate> {
         let (slot, store) = (self.avatar(owner).if_revision(Revision(0)), self.store().await?);
         // Begun first, so that an erase is noticed whether it comes before the next look or after.
         let upload = slot.begin_upload().await?;
         if !slot.falls_back_to(key).await? {
             return Ok(Fate::Overtaken);
         }
-        let Some((bytes, read)) = store.read(key).await? else { return Ok(Fate::Overtaken) };
-        let stored = upload.store(bytes).await?;
+        let Some((read, bytes)) = store.read(key, MAX_BYTES as u64).await? else {
+            return Ok(Fate::Overtaken);
+        };
+        let stored = upload.store(bytes.ok_or(ImageError::TooManyBytes { limit: MAX_BYTES })?).await?;
         // The copy must not hide what the old application has done since. If the slot has moved,
         // the commit loses anyway, and records the copy for cleanup.
         let has_changed = store.head(key).await?.is_none_or(|now| now.etag != read.etag);

@@ -9,7 +9,6 @@ use blobtend_domain::{
 };
 use blobtend_projections::Pointer;
 use blobtend_storage::Sighting;
-use futures::TryStreamExt;
 
 use crate::upload::{check_size, content_of};
 use crate::{Error, Result, SlotHandle};
@@ -99,17 +98,8 @@ impl SlotHandle {
         check_size(size)?;
         // Taken before the read, so that it also bounds how many objects are in memory.
         let (store, turn) = (self.blobtend.store().await?, self.blobtend.image_turn().await);
-        let (seen, mut chunks) = store.stream(key).await?.ok_or_else(|| Error::Missing(key.clone()))?;
-        let mut bytes = Vec::new();
-        // It may have been written again since it was recorded, at any size.
-        while bytes.len() as u64 <= size
-            && let Some(chunk) = chunks.try_next().await?
-        {
-            bytes.extend_from_slice(&chunk);
-        }
-        if bytes.len() as u64 != size {
-            return Err(Refusal::Changed(key.clone()).into());
-        }
+        let (seen, bytes) = store.read(key, size).await?.ok_or_else(|| Error::Missing(key.clone()))?;
+        let bytes = bytes.filter(|_| seen.size == size).ok_or_else(|| Refusal::Changed(key.clone()))?;
         let check = move || Ok(content_of(&blobtend_images::check_as_it_lies(&bytes)?, Digest::of(&bytes)));
         let content = turn.run(check).await?;
         // The store serves it under that type, and as `text/html` an image can run scripts.

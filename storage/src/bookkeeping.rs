@@ -96,12 +96,9 @@ impl Store {
     /// `None` if it has been dropped since it was listed.
     pub async fn read_seal(&self, name: SealName) -> Result<Option<Seal>> {
         let key = self.bookkeeping_key(&name.file())?;
-        let Some((seen, body)) = self.stream(&key).await? else { return Ok(None) };
-        if seen.size > MAX_SEAL_BYTES {
-            return Err(Error::DamagedSeal(key.to_string()));
-        }
-        let json = body.map_ok(Vec::from).try_concat().await?;
-        let seal = serde_json::from_slice::<Seal>(&json).ok().filter(|seal| seal.name == name);
+        let Some((_, json)) = self.read(&key, MAX_SEAL_BYTES).await? else { return Ok(None) };
+        let seal =
+            json.and_then(|json| serde_json::from_slice::<Seal>(&json).ok()).filter(|seal| seal.name == name);
         seal.map(Some).ok_or_else(|| Error::DamagedSeal(key.to_string()))
     }
 

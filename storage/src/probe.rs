@@ -65,7 +65,8 @@ impl Probe<'_> {
     pub async fn get(&self) -> Result<()> {
         // Without the right to list, S3 answers 403 for a key that is not there.
         self.store.head(&self.store.bookkeeping_key(&format!("{FOLDER}absent"))?).await?;
-        let is_same = self.store.read(&self.key).await?.is_some_and(|(bytes, _)| bytes == TEXT);
+        let read = self.store.read(&self.key, TEXT.len() as u64).await?;
+        let is_same = read.and_then(|(_, bytes)| bytes).is_some_and(|bytes| bytes == TEXT);
         self.expect(is_same || !self.is_stored, "read", "the store does not return what was written")
     }
 

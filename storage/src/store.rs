@@ -32,9 +32,7 @@ pub struct Sighting {
     pub etag: Option<String>,
     /// `None` where the store gives no believable date.
     pub modified: Option<Time>,
-    /// Present if the bytes were read.
-    pub sha256: Option<Digest>,
-    /// Present if it is being streamed, and the store keeps one.
+    /// Present if it is being read, and the store keeps one.
     pub content_type: Option<String>,
 }
 
@@ -114,7 +112,7 @@ impl Store {
     /// Looks at an object without reading it. `None` if it is not there.
     pub async fn head(&self, key: &ObjectKey) -> Result<Option<Sighting>> {
         let found = self.found(key, self.objects.head(&path(key)?).await)?;
-        Ok(found.map(|meta| sighting(&meta, None)))
+        Ok(found.map(|meta| sighting(&meta)))
     }
 
     /// One key as a listing would show it.
@@ -131,13 +129,15 @@ impl Store {
         Ok(self.head(key).await?.map(|seen| seen.into_listed(name)))
     }
 
-    /// Reads a whole object into memory.
-    pub async fn read(&self, key: &ObjectKey) -> Result<Option<(Bytes, Sighting)>> {
-        let Some(object) = self.found(key, self.objects.get(&path(key)?).await)? else { return Ok(None) };
-        let meta = object.meta.clone();
-        let bytes = object.bytes().await.map_err(|error| self.error("read", key, &error))?;
-        let sighting = sighting(&meta, Some(Digest::of(&bytes)));
-        Ok(Some((bytes, sighting)))
+    /// Reads a whole object into memory. One of more than `limit` bytes is only looked at: whatever
+    /// was known of its size, another program may have written it again.
+    pub async fn read(&self, key: &ObjectKey, limit: u64) -> Result<Option<(Sighting, Option<Bytes>)>> {
+        let Some((seen, body)) = self.stream(key).await? else { return Ok(None) };
+        if seen.size > limit {
+            return Ok(Some((seen, None)));
+        }
+        let bytes = body.map_ok(Vec::from).try_concat().await?;
+        Ok(Some((seen, Some(bytes.into()))))
     }
 
     /// Starts to read an object. Nothing more is fetched than the caller takes.
@@ -147,7 +147,7 @@ impl Store {
     ) -> Result<Option<(Sighting, BoxStream<'static, Result<Bytes>>)>> {
         let Some(object) = self.found(key, self.objects.get(&path(key)?).await)? else { return Ok(None) };
         let content_type = object.attributes.get(&Attribute::ContentType).map(|it| it.to_string());
-        let seen = Sighting { content_type, ..sighting(&object.meta, None) };
+        let seen = Sighting { content_type, ..sighting(&object.meta) };
         let (store, key) = (self.clone(), key.clone());
         let body = resume::body(self.objects.clone(), object);
         Ok(Some((seen, body.map_err(move |error| store.error("read", &key, &error)).boxed())))
@@ -156,23 +156,20 @@ impl Store {
     /// Checks a verified object afresh, and reads it only if nothing less will tell whether it is
     /// the same. `None` if it is gone.
     pub async fn recheck(&self, earlier: &Verification) -> Result<Option<(Likeness, Verification)>> {
-        let compare = |seen: &Sighting| earlier.compare(seen.size, seen.etag.as_deref(), seen.sha256);
-        let mut seen = self.head(&earlier.key).await?;
-        if seen.as_ref().is_some_and(|seen| compare(seen) == Likeness::ReadToTell) {
-            seen = self.read(&earlier.key).await?.map(|(_, seen)| seen);
+        let compare = |seen: &Sighting, sha256| earlier.compare(seen.size, seen.etag.as_deref(), sha256);
+        let mut found = self.head(&earlier.key).await?.map(|seen| (seen, None));
+        if found.as_ref().is_some_and(|(seen, _)| compare(seen, None) == Likeness::ReadToTell) {
+            found = self.read(&earlier.key, earlier.size).await?;
         }
-        Ok(seen.map(|seen| {
-            let content = earlier
-                .content
-                .clone()
-                .zip(seen.sha256)
-                .map(|(content, sha256)| Content { sha256, ..content });
-            let check = if content.is_some() { Check::Read } else { Check::Head };
-            (
-                compare(&seen),
-                Verification { key: earlier.key.clone(), size: seen.size, etag: seen.etag, check, content },
-            )
-        }))
+        let Some((seen, bytes)) = found else { return Ok(None) };
+        let sha256 = bytes.map(Digest::of);
+        let likeness = compare(&seen, sha256);
+        let content =
+            earlier.content.clone().zip(sha256).map(|(content, sha256)| Content { sha256, ..content });
+        let check = if content.is_some() { Check::Read } else { Check::Head };
+        let fresh =
+            Verification { key: earlier.key.clone(), size: seen.size, etag: seen.etag, check, content };
+        Ok(Some((likeness, fresh)))
     }
 
     /// Removes bytes, and answers for each key in order. Only the queue may call this.
@@ -240,12 +237,11 @@ pub(crate) fn path(key: &ObjectKey) -> Result<Path> {
     Path::parse(key.as_str()).map_err(|why| Error::failed(format!("address {key}"), why))
 }
 
-fn sighting(meta: &ObjectMeta, sha256: Option<Digest>) -> Sighting {
+fn sighting(meta: &ObjectMeta) -> Sighting {
     Sighting {
         size: meta.size,
         etag: meta.e_tag.as_deref().and_then(plain_etag),
         modified: believable(meta.last_modified),
-        sha256,
         content_type: None,
     }
 }

@@ -16,14 +16,15 @@ on_every_store!(
 
 async fn what_is_put_is_read_and_listed_with_one_etag(site: impl Site) {
     let (store, key) = (site.open(), key("avatars/a=7cb/1.png"));
-    assert_eq!((store.head(&key).await, store.read(&key).await), (Ok(None), Ok(None)));
+    assert_eq!((store.head(&key).await, store.read(&key, 5).await), (Ok(None), Ok(None)));
     store.put(&key, "image".into(), "image/png").await.unwrap();
     assert_eq!(site.names(), [key.as_str()]);
 
-    let (head, (bytes, read)) =
-        (store.head(&key).await.unwrap().unwrap(), store.read(&key).await.unwrap().unwrap());
+    let (head, (read, bytes)) =
+        (store.head(&key).await.unwrap().unwrap(), store.read(&key, 5).await.unwrap().unwrap());
     let listed = listing(&store).await.unwrap().remove(0);
-    assert_eq!((bytes, read.sha256), ("image".into(), Some(Digest::of("image"))));
+    assert_eq!(bytes.unwrap(), "image");
+    assert_eq!(store.read(&key, 4).await, Ok(Some((read.clone(), None))), "it is over the limit");
     assert_eq!([head.size, read.size, listed.size], [5; 3]);
     assert_eq!([&listed.etag, &read.etag], [&head.etag; 2]);
     assert!(head.etag.is_some() && listed.is_regular && listed.modified.is_some());
@@ -58,7 +59,7 @@ async fn awkward_keys_are_really_removed_and_their_lookalikes_stay(site: impl Si
     lookalikes.iter().for_each(|name| site.write(name, b"lookalike"));
     for key in &keys {
         store.put(key, "doomed".into(), "image/png").await.unwrap();
-        assert_eq!(store.read(key).await.unwrap().unwrap().0, "doomed");
+        assert_eq!(store.read(key, 6).await.unwrap().unwrap().1.unwrap(), "doomed");
     }
     let mut all = [doomed, lookalikes.clone()].concat();
     all.sort();

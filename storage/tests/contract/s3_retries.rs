@@ -16,7 +16,7 @@ async fn every_request_outlasts_a_brief_refusal() {
             if is_due { fault.clone() } else { Action::Pass }
         });
         store.put(&key, "image".into(), "image/png").await.unwrap();
-        assert_eq!(store.read(&key).await.unwrap().unwrap().0, "image");
+        assert_eq!(store.read(&key, 5).await.unwrap().unwrap().1.unwrap(), "image");
         assert_eq!(listed_names(&store).await, [key.as_str()]);
         assert_eq!(store.remove(std::slice::from_ref(&key)).await, Ok(vec![Removal::Removed]));
     }
@@ -60,5 +60,5 @@ async fn a_read_that_is_refused_or_cut_is_no_absence_and_no_image() {
     s3.open().head(&key).await.unwrap_err();
     assert_eq!(s3.count(Op::Head), 1);
     s3.intercept(|_| Action::CutBody);
-    s3.open().read(&key).await.unwrap_err();
+    s3.open().read(&key, u64::MAX).await.unwrap_err();
 }

@@ -67,7 +67,7 @@ async fn a_url_allows_one_thing_to_one_object_for_its_term(site: impl Site) {
     ] {
         assert_eq!(send(method, refused, body).await.0, 403);
     }
-    assert_eq!(store.read(&key("avatars/a.png")).await.unwrap().unwrap().0, "avatars/a.png");
+    assert_eq!(store.read(&key("avatars/a.png"), 99).await.unwrap().unwrap().1.unwrap(), "avatars/a.png");
 }
 
 #[tokio::test]
