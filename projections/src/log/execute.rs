@@ -1,13 +1,13 @@
 //! Runs commands in batches that span aggregates: the one way in which the log changes.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
-use blobtend_domain::{Avatar, Command, Digest, Event, Facts, ObjectKey, OwnerId, Refusal};
+use blobtend_domain::{Avatar, Command, Event, Facts, OwnerId, Refusal};
 use cqrs_es::{Aggregate, event_sink::EventSink};
 
 use super::batch::{Batch, Decided};
 use super::load::Wanted;
+use super::rounds::rounds;
 use super::{Answer, Loaded, Metadata, Once};
 use crate::error::Result;
 use crate::{Database, Error};
@@ -44,40 +44,23 @@ pub struct Outcome {
     pub earlier: Option<Answer>,
 }
 
-struct Pending<'a> {
-    index: usize,
-    request: &'a Request,
-    lost_rounds: u64,
-}
-
 impl Database {
     /// Executes commands, each owner's in order, and answers in the same order. Each succeeds or
     /// fails on its own. One that clashes with another writer is decided again on the new state.
     pub async fn execute(&self, requests: &[Request]) -> Vec<Result<Outcome>> {
         let mut answers: Vec<_> = requests.iter().map(|_| Err(Error::Contended)).collect();
-        let mut waiting: Vec<_> = requests
-            .iter()
-            .enumerate()
-            .map(|(index, request)| Pending { index, request, lost_rounds: 0 })
-            .collect();
-        while !waiting.is_empty() {
-            let mut seen = Independence::default();
-            let round: Vec<_> = waiting.extract_if(.., |pending| seen.admits(pending.request)).collect();
-            let results = self
-                .attempt(&round.iter().map(|pending| pending.request).collect::<Vec<_>>())
-                .await
-                .unwrap_or_else(|error| round.iter().map(|_| Err(error.clone())).collect());
-            let mut lost = Vec::new();
-            for (pending, result) in round.into_iter().zip(results) {
-                match result {
-                    Err(Error::Contended) if pending.lost_rounds < MAX_LOST_ROUNDS => {
-                        lost.push(Pending { lost_rounds: pending.lost_rounds + 1, ..pending });
-                    }
-                    result => answers[pending.index] = result,
+        for mut round in rounds(requests) {
+            for lost_rounds in 0..=MAX_LOST_ROUNDS {
+                self.back_off(lost_rounds).await;
+                match self.attempt(&round.iter().map(|&n| &requests[n]).collect::<Vec<_>>()).await {
+                    Ok(results) => round.iter().zip(results).for_each(|(&n, result)| answers[n] = result),
+                    Err(error) => round.iter().for_each(|&n| answers[n] = Err(error.clone())),
+                }
+                round.retain(|&n| matches!(answers[n], Err(Error::Contended)));
+                if round.is_empty() {
+                    break;
                 }
             }
-            self.back_off(lost.iter().map(|pending| pending.lost_rounds).min().unwrap_or(0)).await;
-            waiting.splice(..0, lost);
         }
         answers
     }
@@ -107,7 +90,7 @@ impl Database {
         Ok(decided)
     }
 
-    /// One load and one append, of [independent](Independence) commands. A stale command's answer
+    /// One load and one append, of commands from one of the [`rounds`]. A stale command's answer
     /// is [`Error::Contended`].
     pub(super) async fn attempt(&self, requests: &[&Request]) -> Result<Vec<Result<Outcome>>> {
         let decided = self.decide(requests).await?;
@@ -155,22 +138,4 @@ async fn handle(mut loaded: Loaded, request: &Request) -> Result<(Outcome, Loade
     };
     let (events, facts) = (sink.collect().await, loaded.facts.clone());
     Ok((Outcome { events, refusal, avatar, facts, earlier }, loaded))
-}
-
-/// Picks the commands that share no owner, no key and no idempotency key with an earlier one.
-#[derive(Default)]
-pub(super) struct Independence<'a> {
-    owners: HashSet<&'a OwnerId>,
-    keys: HashSet<&'a ObjectKey>,
-    answers: HashSet<Digest>,
-}
-
-impl<'a> Independence<'a> {
-    pub fn admits(&mut self, request: &'a Request) -> bool {
-        let named = request.command.keys();
-        let is_new_request = request.once.as_ref().is_none_or(|once| self.answers.insert(once.id()));
-        let is_free = self.owners.insert(&request.owner) && !named.iter().any(|key| self.keys.contains(key));
-        self.keys.extend(named);
-        is_free && is_new_request
-    }
 }

@@ -6,8 +6,9 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use blobtend_domain::{Digest, ObjectKey, OwnerId, Scope, Slot};
 use tokio::sync::Mutex as Turn;
 
-use super::execute::{Independence, MAX_LOST_ROUNDS};
+use super::execute::MAX_LOST_ROUNDS;
 use super::load::Wanted;
+use super::rounds::rounds;
 use super::{Loaded, Outcome, Request};
 use crate::error::Result;
 use crate::together::Together;
@@ -77,8 +78,7 @@ impl Database {
     /// A command that must wait for another is answered [`Error::Contended`], like a stale one.
     async fn attempt_group(self, requests: Vec<Arc<Request>>) -> Result<Vec<Result<Outcome>>> {
         let mut answers: Vec<_> = requests.iter().map(|_| Err(Error::Contended)).collect();
-        let mut seen = Independence::default();
-        let round: Vec<_> = (0..requests.len()).filter(|&n| seen.admits(&requests[n])).collect();
+        let round = rounds(requests.iter().map(Arc::as_ref)).into_iter().next().unwrap_or_default();
         let mut parts = vec![round.as_slice()];
         while let Some(part) = parts.pop() {
             match self.attempt(&part.iter().map(|&n| &*requests[n]).collect::<Vec<_>>()).await {

@@ -10,6 +10,7 @@ mod load;
 mod once;
 mod past;
 mod repository;
+mod rounds;
 mod search;
 mod stored;
 
