@@ -1,6 +1,5 @@
 //! Step 5: the only code that removes images, and only those in the queue.
 
-use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use blobtend_domain::{ObjectKey, RunId, Time};
@@ -148,8 +147,8 @@ impl Remover<'_> {
     /// Removes only what the database still has queued, and the log has deleted. That also leaves
     /// out the keys of an erase that the cache hook has yet to accept.
     async fn remove(&self, entries: &[Entry]) -> Result<Results> {
-        let attempts: BTreeMap<_, _> = entries.iter().map(|(key, attempts)| (key, *attempts)).collect();
-        let queued = self.database.still_queued(&attempts.keys().copied().collect::<Vec<_>>()).await?;
+        let queued =
+            self.database.still_queued(&entries.iter().map(|(key, _)| key).collect::<Vec<_>>()).await?;
         let (mut dead, mut answers) = (Vec::new(), Vec::new());
         for (key, is_deleted) in queued {
             if is_deleted {
@@ -163,14 +162,12 @@ impl Remover<'_> {
             let removals = self.store.remove(&dead).await?;
             answers.extend(dead.into_iter().zip(removals));
         }
-        self.record(answers, |key| attempts.get(key).copied().unwrap_or_default()).await
+        self.record(entries, answers).await
     }
 
-    async fn record(
-        &self,
-        answers: Vec<(ObjectKey, Removal)>,
-        attempts: impl Fn(&ObjectKey) -> u64,
-    ) -> Result<Results> {
+    async fn record(&self, entries: &[Entry], answers: Vec<(ObjectKey, Removal)>) -> Result<Results> {
+        let attempts =
+            |key: &ObjectKey| entries.iter().find(|entry| entry.0 == *key).map_or(0, |entry| entry.1);
         let (Self { database, run, .. }, mut results) = (self, Results::default());
         let (mut removed, mut hidden, mut absent, mut refused) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
