@@ -35,7 +35,8 @@ struct Finding {
     verdict: Label,
     reason: String,
     owner: Option<OwnerId>,
-    size: u64,
+    /// `None` where no listing gave one.
+    size: Option<u64>,
 }
 
 #[derive(Serialize)]
@@ -109,7 +110,7 @@ impl Job<'_> {
                 verdict,
                 reason: reason(),
                 owner: owner.cloned(),
-                size,
+                size: (!matches!(verdict, Label::Missing | Label::Drifted)).then_some(size),
             })?;
         }
         Ok(())

@@ -66,6 +66,7 @@ fn the_report_has_a_line_for_each_key_that_is_not_live(world: &World) {
         assert_eq!(line["verdict"], verdict);
         assert_ne!(line["reason"].as_str().unwrap(), "");
         assert_eq!(line["removed_at"].is_string(), verdict == "orphan", "{line}");
+        assert_eq!(line["size"].is_null(), verdict == "missing", "{line}");
     }
 }
 
