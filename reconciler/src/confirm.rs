@@ -8,11 +8,11 @@ use blobtend_storage::{Spool, Store};
 use futures::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 
+use crate::Phase;
 use crate::error::Result;
 use crate::job::Job;
 use crate::plan::Doubt;
 use crate::report::Label;
-use crate::{Kind, Phase};
 
 const BATCH: usize = 500;
 /// A check may read a whole image.
@@ -87,7 +87,7 @@ impl Job<'_> {
                 });
             }
         }
-        if self.run.kind != Kind::DryRun {
+        if !self.run.kind.is_dry() {
             self.database
                 .execute(&fresh_checks)
                 .await

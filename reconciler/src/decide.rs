@@ -65,7 +65,7 @@ impl Job<'_> {
     pub async fn carry_out(&mut self, candidates: Spool<Candidate>) -> Result<()> {
         let spared = self.decide(candidates).await?;
         self.confirm(spared).await?;
-        if self.run.kind == Kind::DryRun { self.count_queue().await } else { self.remove().await }
+        if self.run.kind.is_dry() { self.count_queue().await } else { self.remove().await }
     }
 
     /// Commits a `Deleted` for each candidate that its aggregate agrees on, which also queues it.
@@ -74,7 +74,7 @@ impl Job<'_> {
         self.control.begin(Phase::Deciding);
         let (mut candidates, mut suspects) = (candidates.into_sorted()?, Spool::default());
         let (database, control, metadata) = (self.database, self.control, self.metadata.clone());
-        let (retention, run, is_dry) = (self.run.retention, self.run.id, self.run.kind == Kind::DryRun);
+        let (retention, run, is_dry) = (self.run.retention, self.run.id, self.run.kind.is_dry());
         let request = |(owner, nominees)| Request {
             owner,
             command: Command::Delete { nominees, retention, run },

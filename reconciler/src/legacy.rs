@@ -107,7 +107,7 @@ impl Reconciler {
         control: &Control,
     ) -> Result<Run, Stopped> {
         let mut job =
-            self.start(if options.dry_run { Kind::DryRun } else { Kind::Retire }, None, control).await?;
+            self.start(if options.dry_run { Kind::DryRetire } else { Kind::Retire }, None, control).await?;
         let report = job.reporting_to(options.report.take());
         let result = control.supervise(job.retire(template, options)).await;
         job.finish_with_report(result, report).await

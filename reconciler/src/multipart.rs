@@ -3,10 +3,10 @@
 
 use blobtend_storage::{Removal, Store, Unfinished};
 
+use crate::Error;
 use crate::error::Result;
 use crate::job::Job;
 use crate::pace::Backlog;
-use crate::{Error, Kind};
 
 impl Job<'_> {
     /// A dry run only counts them. Images do not depend on this, so no error of the store stops the run.
@@ -31,7 +31,7 @@ impl Job<'_> {
         let abandoned = self.store.uploads_begun_by(self.run.retention.cutoff(self.now())).await?;
         self.run.counts.abandoned_uploads = abandoned.len() as u64;
         let mut refusal = None;
-        if self.run.kind != Kind::DryRun {
+        if !self.run.kind.is_dry() {
             for uploads in abandoned.chunks(Store::REMOVAL_BATCH) {
                 refusal = refusal.or(self.abort(uploads).await?);
             }

@@ -87,7 +87,7 @@ impl Job<'_> {
 
     /// Proves ownership. A dry run goes on without, as if a plain `claim` came next.
     pub async fn claim(&mut self) -> Result<Claim> {
-        if self.run.kind != Kind::DryRun {
+        if !self.run.kind.is_dry() {
             return Ok(self.reconciler.prove().await?.claim);
         }
         let claim = self.reconciler.check_ownership().await?.unwrap_or_else(|unproved| {

@@ -63,6 +63,8 @@ pub enum Kind {
     Retry,
     /// Removes legacy objects.
     Retire,
+    /// A retire that changes nothing.
+    DryRetire,
 }
 
 /// How a run ended.
@@ -154,12 +156,22 @@ impl Kind {
             Self::Erase => "erase",
             Self::Retry => "retry",
             Self::Retire => "retire",
+            Self::DryRetire => "dry_retire",
         }
     }
 
     /// As a person reads it.
     pub fn in_words(self) -> &'static str {
-        if self == Self::DryRun { "dry run" } else { self.as_str() }
+        match self {
+            Self::DryRun => "dry run",
+            Self::DryRetire => "dry retire",
+            _ => self.as_str(),
+        }
+    }
+
+    /// Whether it only says what would happen.
+    pub fn is_dry(self) -> bool {
+        matches!(self, Self::DryRun | Self::DryRetire)
     }
 }
 

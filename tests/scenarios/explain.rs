@@ -102,6 +102,9 @@ fn unknown_orphans_are_held_as_a_run_would_hold_them(world: &World) {
     let [unknown, ..] = ["7"; 11].map(|owner| world.plant_unknown(owner));
     explain(world, &unknown, "orphan").says("holds it instead");
     world.run("reconcile --dry-run").exits(3);
+    // It lists another folder, so it has no word on the prefix.
+    world.run("legacy set users/{owner}.jpg").exits(0);
+    world.run("legacy retire --dry-run").exits(0).with(json!({ "kind": "dry_retire" }));
     explain(world, &unknown, "held").says("--allow-unknown 11");
 
     world.run("claim --yes").exits(0);

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use blobtend_domain::OwnerId;
 
 use super::{Courier, Delivered};
+use crate::Phase;
 use crate::error::Result;
 use crate::job::Job;
-use crate::{Kind, Phase};
 
 /// How long a run goes on sending erased owners' messages. What is left follows with the backlog.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -28,8 +28,7 @@ impl Job<'_> {
     /// Comes last, so that no removal waits for it, and also after a failure: pointers go on moving
     /// while cleanup is refused or the store is down.
     pub async fn then_deliver_backlog(&mut self, result: Result<()>) -> Result<()> {
-        if !self.reconciler.delivers_backlog || self.run.kind == Kind::DryRun || self.control.check().is_err()
-        {
+        if !self.reconciler.delivers_backlog || self.run.kind.is_dry() || self.control.check().is_err() {
             return result;
         }
         self.control.begin(Phase::Delivering);

@@ -13,7 +13,9 @@ impl View for Run {
     fn write(&self, out: &mut dyn Write) -> Result<()> {
         let what = match (self.kind, &self.owner) {
             (_, Some(owner)) => format!("erase of {owner}"),
-            (Kind::DryRun, _) => format!("dry run, retention {}; nothing was changed", self.retention),
+            (kind, _) if kind.is_dry() => {
+                format!("{}, retention {}; nothing was changed", kind.in_words(), self.retention)
+            }
             (kind, _) => format!("{}, retention {}", kind.as_str(), self.retention),
         };
         writeln!(out, "Run {} ({what}): {}", self.id, self.outcome.in_words())?;
@@ -36,14 +38,14 @@ impl View for Vec<Run> {
         }
         writeln!(
             out,
-            "  RUN  STARTED               KIND       OUTCOME             LISTED    ORPHANS    REMOVED"
+            "  RUN  STARTED               KIND        OUTCOME             LISTED    ORPHANS    REMOVED"
         )?;
         self.iter().try_for_each(|run| {
             let Counts { listed, orphans, removed, .. } = run.counts;
             let (started, kind) = (time(run.started_at), run.kind.in_words());
             writeln!(
                 out,
-                "{:>5}  {started}  {kind:<9}  {:<15} {listed:>10} {orphans:>10} {removed:>10}",
+                "{:>5}  {started}  {kind:<10}  {:<15} {listed:>10} {orphans:>10} {removed:>10}",
                 run.id,
                 run.outcome.in_words()
             )?;
