@@ -47,6 +47,7 @@ pub mod http;
 mod import;
 mod legacy;
 mod links;
+mod off_thread;
 mod once;
 mod open;
 mod past;
@@ -68,20 +69,19 @@ mod upload;
 
 pub use audit::{Audit, ChainHead, ExportFormat, Finding, FindingKind, Sealing, VerifyOptions};
 pub use blobtend_domain::{
-    Actor, Content, Event, IdempotencyKey, Invalid, LegacyTemplate, LinkLifetime, ObjectKey, OwnerId, Prefix,
-    Refusal, Retention, Revision, Role, Slot, Time, UploadId,
+    Actor, Content, Event, EventType, IdempotencyKey, Invalid, LegacyTemplate, LinkLifetime, Moment,
+    ObjectKey, OwnerId, Prefix, Refusal, Retention, Revision, Role, Slot, Time, UploadId,
 };
-pub use blobtend_domain::{EventType, Moment};
 pub use blobtend_images as images;
-pub use blobtend_projections::HistoryQuery;
 pub use blobtend_projections::{
-    DatabaseLocation, HookBacklog, Pointer, QueueCounts, QueueEntry, Rebuilt, Recorded, TokenRecord, Totals,
+    DatabaseLocation, HistoryQuery, HookBacklog, Pointer, QueueCounts, QueueEntry, Rebuilt, Recorded,
+    TokenRecord, Totals,
 };
 pub use blobtend_reconciler::{
-    Control, Counts, Delivered, ForeignShape, HookSecret, HookUrl, KeyPattern, KeyPatterns, Kind, Outcome,
-    Phase, Progress, ReconcileOptions, RemovalOptions, RetireOptions, Run, Stakes, Stopped, Unproved,
+    Control, Counts, Delivered, Explanation, Fate, ForeignShape, HookSecret, HookUrl, KeyPattern,
+    KeyPatterns, Kind, Outcome, Phase, Progress, ReconcileOptions, RemovalOptions, RetireOptions, Run,
+    Stakes, Stopped, Unproved, Verdict,
 };
-pub use blobtend_reconciler::{Explanation, Fate, Verdict};
 pub use blobtend_storage::{Place, StoreLocation, StoreOptions, object_store};
 pub use cleanup::Claimant;
 pub use direct::{DirectUpload, Staged, StagingLink};

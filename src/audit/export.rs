@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::report::Findings;
 use super::scan::Scan;
-use super::verify::off_thread;
 use super::{Audit, ChainHead, sheet};
+use crate::off_thread::off_thread;
 use crate::{Blobtend, Error, Result};
 
 pub(super) const FORMAT_VERSION: u64 = 1;

@@ -9,7 +9,8 @@ use super::compare::Tables;
 use super::report::Findings;
 use super::scan::Scan;
 use super::{Audit, ChainHead, FindingKind, Sealing};
-use crate::{Blobtend, Error, Result};
+use crate::off_thread::off_thread;
+use crate::{Blobtend, Result};
 
 /// Cleanup drops old seals as it writes new ones, so a listing can be out of date at once.
 const MAX_LISTINGS: usize = 10;
@@ -84,11 +85,4 @@ impl Blobtend {
         findings.add(FindingKind::Seal, None, None, detail)?;
         Ok((Vec::new(), findings))
     }
-}
-
-pub(super) async fn off_thread<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    let done = tokio::task::spawn_blocking(work).await;
-    done.map_err(|why| Error::io("finish the audit", why.into()))?
 }

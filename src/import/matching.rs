@@ -11,6 +11,7 @@ use super::reference::{Reading, References, shown};
 use super::table::{self, Row, TableError};
 use super::{ImportOptions, RefusedRow};
 use crate::Result;
+use crate::off_thread::off_thread;
 
 type NumberedRows = Spool<(u64, Row)>;
 
@@ -99,12 +100,6 @@ pub(super) async fn match_table(
     let listing = async { Ok(store.sorted_listing(store.prefix(), |_| {}).await?) };
     let ((rows, wishes), listing) = tokio::try_join!(off_thread(move || reader.read(input)), listing)?;
     off_thread(move || matcher.resolve(rows.into_sorted()?, grant(wishes.into_sorted()?, listing)?)).await
-}
-
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work)
-        .await
-        .unwrap_or_else(|why| Err(TableError::Unreadable(why.to_string()).into()))
 }
 
 #[derive(Clone)]
