@@ -3,17 +3,15 @@
 
 use std::collections::BTreeMap;
 
-use blobtend_domain::{
-    Admission, Check, Command, Event, ImportRow, ObjectKey, RowImage, Slot, Time, Verification,
-};
-use blobtend_projections::{Database, Metadata, Outcome, Request};
+use blobtend_domain::{Command, Event, ObjectKey, Slot, Time};
+use blobtend_projections::{Database, Metadata, Request};
 use blobtend_reconciler::{Control, LastImport, Phase, spawn};
 use blobtend_storage::{Sorted, Spool};
 use futures::StreamExt;
 
-use super::matching::{Entry, Image, Object, SHARED, Table};
-use super::reference::shown;
-use super::{Imported, RefusedRow};
+use super::Imported;
+use super::fate::{Fate, settle_repeats};
+use super::matching::{Entry, Image, Table};
 use crate::{Blobtend, Result};
 
 /// Rows in one commit. An owner's rows stay together up to the larger bound.
@@ -29,18 +27,6 @@ struct Importer {
     is_dry: bool,
     /// False if no row matched, as then an empty key is more likely a wrong column than no image.
     may_clear: bool,
-}
-
-/// What became of a row.
-enum Fate {
-    Imported,
-    Replaced,
-    Cleared,
-    Unchanged,
-    Empty,
-    Outdated,
-    /// With the keys that it may mean.
-    Refused(RefusedRow, Vec<ObjectKey>),
 }
 
 /// `began` is `None` for a dry run.
@@ -175,107 +161,5 @@ fn moved_slot(event: &Event) -> Option<(&Slot, bool)> {
         Event::Superseded { slot, .. } => Some((slot, true)),
         Event::Selected { slot, .. } => Some((slot, false)),
         _ => None,
-    }
-}
-
-/// Of several rows for one slot, the first stands if all agree. Otherwise none does.
-fn settle_repeats<'a>(rows: &'a [Entry], fates: &mut Vec<Fate>) -> Option<&'a Entry> {
-    let (first, rest) = rows.split_first()?;
-    match rest.iter().find(|row| row.image != first.image) {
-        None => {
-            let repeat = |row: &Entry| match &row.image {
-                Image::Unusable { reason, .. } => row.refused(reason),
-                _ => Fate::Unchanged,
-            };
-            fates.extend(rest.iter().map(repeat));
-            Some(first)
-        }
-        Some(other) => {
-            let reason = format!(
-                "lines {} and {} give this slot different images; both are protected",
-                first.line, other.line
-            );
-            fates.extend(rows.iter().map(|row| row.refused(&reason)));
-            None
-        }
-    }
-}
-
-impl Entry {
-    fn row(&self) -> ImportRow {
-        let image = match self.image.clone() {
-            Image::None => RowImage::None,
-            Image::Found(Object { key, size, etag }) => {
-                RowImage::Seen(Verification { key, size, etag, check: Check::Listing, content: None })
-            }
-            Image::Unusable { keys, .. } => RowImage::Unseen(keys.into_iter().next()),
-        };
-        ImportRow { slot: self.slot.clone(), image }
-    }
-
-    fn fate_if_unmoved(&self, after: &Outcome) -> Fate {
-        match (after.avatar.admit(&self.row(), &after.facts), &self.image) {
-            (Admission::Outdated, _) => Fate::Outdated,
-            (Admission::Unchanged, Image::Unusable { reason, .. }) if reason == SHARED => Fate::Unchanged,
-            (_, Image::Unusable { reason, .. }) => self.refused(reason),
-            (Admission::Refused(refusal), _) => self.refused(&format!("{refusal}; the file is protected")),
-            (_, Image::None) => Fate::Empty,
-            (_, Image::Found(_)) => Fate::Unchanged,
-        }
-    }
-
-    fn refused(&self, reason: &str) -> Fate {
-        let (value, keys) = self.image.describe();
-        Fate::Refused(
-            RefusedRow {
-                line: self.line,
-                owner: shown(self.owner.as_str()),
-                value,
-                reason: reason.to_owned(),
-            },
-            keys,
-        )
-    }
-}
-
-impl Imported {
-    fn count(&mut self, fate: Fate, protected: &mut Spool<ObjectKey>) -> Result<()> {
-        match fate {
-            Fate::Imported => self.imported += 1,
-            Fate::Replaced => (self.imported, self.replaced) = (self.imported + 1, self.replaced + 1),
-            Fate::Cleared => self.cleared += 1,
-            Fate::Unchanged => self.unchanged += 1,
-            Fate::Empty => self.empty += 1,
-            Fate::Outdated => self.outdated += 1,
-            Fate::Refused(row, keys) => {
-                self.refusals.push(row)?;
-                keys.into_iter().try_for_each(|key| protected.push(key))?;
-            }
-        }
-        Ok(())
-    }
-
-    fn conclude(
-        mut self,
-        mut protected: Sorted<ObjectKey>,
-        matched_nothing_in: Option<String>,
-    ) -> Result<Self> {
-        while let Some(key) = protected.next().transpose()? {
-            self.protected += u64::from(protected.peek() != Some(&key));
-        }
-        self.refused =
-            self.rows - (self.imported + self.cleared + self.unchanged + self.empty + self.outdated);
-        if let Some(place) = matched_nothing_in {
-            self.needs.push(format!(
-                "no row matches an object in {place}; check the store, the prefix and the key column"
-            ));
-        }
-        if self.refused > 0 {
-            self.needs.push(format!(
-                "{} of {} rows were refused; correct them and import again",
-                self.refused, self.rows
-            ));
-        }
-        Ok(self)
     }
 }

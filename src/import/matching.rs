@@ -15,9 +15,6 @@ use crate::off_thread::off_thread;
 
 type NumberedRows = Spool<(u64, Row)>;
 
-pub(super) const SHARED: &str =
-    "an earlier row has the same key, and a key can serve only one slot; the file is protected";
-
 /// A table that has been read and matched, and has changed nothing yet.
 #[derive(Default)]
 pub(super) struct Table {
@@ -45,6 +42,8 @@ pub(super) struct Entry {
 pub(super) enum Image {
     None,
     Found(Object),
+    /// An earlier row gives the key to another slot.
+    Shared(ObjectKey),
     /// `keys` are those that the row may mean, likeliest first.
     Unusable {
         value: String,
@@ -61,11 +60,22 @@ pub(super) struct Object {
 }
 
 impl Image {
+    /// Why it cannot be imported, if that is so.
+    pub fn objection(&self) -> Option<&str> {
+        match self {
+            Self::None | Self::Found(_) => None,
+            Self::Shared(_) => Some(
+                "an earlier row has the same key, and a key can serve only one slot; the file is protected",
+            ),
+            Self::Unusable { reason, .. } => Some(reason),
+        }
+    }
+
     /// The value for a report, and the keys that it may mean.
     pub fn describe(&self) -> (String, Vec<ObjectKey>) {
         match self.clone() {
             Self::None => (String::new(), Vec::new()),
-            Self::Found(object) => (object.key.to_string(), vec![object.key]),
+            Self::Found(Object { key, .. }) | Self::Shared(key) => (key.to_string(), vec![key]),
             Self::Unusable { value, keys, .. } => (value, keys),
         }
     }
@@ -223,11 +233,7 @@ fn share_out(by_key: Sorted<(Object, u64, OwnerId, Slot)>, table: &mut Table) ->
                 if *key == object.key && (its_owner, its_slot) != (&owner, &slot) =>
             {
                 table.to_protect.push(object.key.clone())?;
-                Image::Unusable {
-                    value: object.key.to_string(),
-                    reason: SHARED.into(),
-                    keys: vec![object.key],
-                }
+                Image::Shared(object.key)
             }
             _ => {
                 first = Some((object.key.clone(), owner.clone(), slot.clone()));

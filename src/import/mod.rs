@@ -4,11 +4,13 @@
 //! 2. `reference` says which keys a row's value could mean.
 //! 3. `matching` settles that against one listing, and finds rows that contradict each other.
 //! 4. `commit` has each owner's aggregate admit its rows, and protects what it must.
+//! 5. `fate` says what became of each row.
 //!
 //! Each step sorts on disk, so memory does not grow with the table. Nothing is committed until the
 //! whole file has been read.
 
 mod commit;
+mod fate;
 mod matching;
 mod reference;
 mod table;
