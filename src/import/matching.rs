@@ -126,13 +126,17 @@ impl Matcher {
 
     fn read(&self, input: impl Read) -> Result<(NumberedRows, Spool<Wish>)> {
         let (mut rows, mut wishes, mut count) = (Spool::default(), Spool::default(), 0);
-        table::read(input, &self.options.columns, &mut |row| {
+        table::read(input, &self.options.columns, &mut |mut row| {
             self.control.check()?;
             self.control.advance(1);
             count += 1;
-            let fragments = row.target.as_ref().err().into_iter().flat_map(|fault| &fault.fragments);
-            for (reading, key) in
-                row.value.iter().chain(fragments).flat_map(|value| self.references().keys(value))
+            // Taken, as thousands of rows wait in memory and each can have many.
+            let fragments = row.target.as_mut().err().map(|fault| std::mem::take(&mut fault.fragments));
+            for (reading, key) in row
+                .value
+                .iter()
+                .chain(fragments.iter().flatten())
+                .flat_map(|value| self.references().keys(value))
             {
                 wishes.push(Wish { key, row: count, reading })?;
             }

@@ -44,8 +44,12 @@ pub(super) fn is_named(cell: &str, name: &str) -> bool {
 }
 
 /// Enough for any key as a URL's path. What goes past it is a query, or no reference at all.
+fn start_of(cell: &str) -> String {
+    cell[..cell.floor_char_boundary(4_096)].to_owned()
+}
+
 fn reference(cell: &str) -> Option<String> {
-    unless_null(cell).map(|cell| cell[..cell.floor_char_boundary(4_096)].to_owned())
+    unless_null(cell).map(start_of)
 }
 
 fn unless_null(cell: &str) -> Option<&str> {
@@ -56,7 +60,7 @@ fn unless_null(cell: &str) -> Option<&str> {
 
 impl Row {
     pub(super) fn new(line: u64, owner: &str, slot: &str, value: &str) -> Self {
-        let fault = |reason| Fault { owner: owner.to_owned(), reason, fragments: Vec::new() };
+        let fault = |reason| Fault { owner: start_of(owner), reason, fragments: Vec::new() };
         Self { line, target: target(owner, slot).map_err(fault), value: reference(value) }
     }
 
@@ -66,7 +70,7 @@ impl Row {
         if MANGLED.as_ref().is_some_and(|mangled| mangled.is_match(owner.trim())) {
             let reason = "the owner id looks as if a spreadsheet has reformatted it; export it again, or as a \
                           JSON string if it is right";
-            row.target = Err(Fault { owner: owner.to_owned(), reason: reason.into(), fragments: Vec::new() });
+            row.target = Err(Fault { owner: start_of(owner), reason: reason.into(), fragments: Vec::new() });
         }
         row
     }
@@ -95,4 +99,17 @@ fn target(owner: &str, slot: &str) -> Result<(OwnerId, Slot), String> {
         Ok((owner, named.map_or_else(|| Ok(Slot::default()), str::parse)?))
     };
     parse().map_err(|invalid: blobtend_domain::Invalid| invalid.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_keeps_only_the_start_of_a_long_cell() {
+        let long = "é".repeat(100_000);
+        for row in [Row::untyped(1, &long, "", &long), Row::untyped(1, "42", &long, "")] {
+            assert!(format!("{row:?}").len() < 10_000);
+        }
+    }
 }
