@@ -27,6 +27,7 @@ mod limits;
 mod png;
 mod private;
 mod reader;
+mod room;
 mod webp;
 
 use std::{fmt, panic};
@@ -58,7 +59,8 @@ pub struct Image {
 /// Turns an upload into the image to store, or says why it cannot be stored.
 ///
 /// Preparing the result again changes nothing. The work is CPU-bound, so async callers should
-/// run it on a blocking thread, and bound how many run at once.
+/// run it on a blocking thread, and bound how many run at once. Large images that are decoded whole
+/// wait for each other, so that a process holds at most [`MAX_BUFFERED_PIXELS`] of them.
 pub fn prepare(input: &[u8]) -> Result<Image, ImageError> {
     if input.is_empty() {
         return Err(ImageError::Empty);

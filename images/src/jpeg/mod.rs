@@ -8,9 +8,9 @@ mod segment;
 
 use crate::exif::{self, Hints};
 use crate::reader::Reader;
-use crate::{Format, Image, ImageError, Result, private};
+use crate::{Format, Image, ImageError, Result, private, room};
 use coverage::Coverage;
-use header::Frame;
+use header::{Frame, Scan};
 use segment::{Segment, marker};
 
 /// The length of the JFIF and Adobe segments without a thumbnail or any other tail.
@@ -27,15 +27,22 @@ pub fn strip(input: &[u8]) -> Result<Image> {
 
 /// Reads every scan to its end.
 pub fn check(stripped: &[u8]) -> Result<()> {
-    let mut file = open(stripped)?;
+    let (mut file, mut frame) = (open(stripped)?, None);
     while let Some(segment) = Segment::read(&mut file)? {
-        if segment.marker == marker::PROGRESSIVE_FRAME {
-            return progressive::check(&Frame::read(&segment)?, open(stripped)?);
-        } else if segment.marker == marker::SCAN {
-            break;
+        match (segment.marker, &frame) {
+            (marker::PROGRESSIVE_FRAME, _) => {
+                return progressive::check(&Frame::read(&segment)?, open(stripped)?);
+            }
+            (marker::BASELINE_FRAME..marker::PROGRESSIVE_FRAME, _) => frame = Some(Frame::read(&segment)?),
+            (marker::SCAN, Some(frame)) => {
+                let is_decoded_whole = Scan::read(&segment, frame)?.components.len() < frame.components.len();
+                let _room = is_decoded_whole.then(|| room::wait_for(frame.size));
+                return baseline::check(stripped);
+            }
+            _ => {}
         }
     }
-    baseline::check(stripped)
+    Err(ImageError::CutShort)
 }
 
 pub fn refuse_private(input: &[u8]) -> Result<()> {

@@ -10,7 +10,7 @@ use image_webp::{DecodingError, UpsamplingMethod, WebPDecodeOptions, WebPDecoder
 use crate::exif::Hints;
 use crate::limits::Size;
 use crate::reader::Reader;
-use crate::{Format, Image, ImageError, MAX_BUFFERED_PIXELS, Result, private};
+use crate::{Format, Image, ImageError, MAX_BUFFERED_PIXELS, Result, private, room};
 use chunk::Chunk;
 use picture::Picture;
 
@@ -158,7 +158,13 @@ pub fn check(file: &[u8]) -> Result<()> {
 fn decode(file: &[u8]) -> Result<(), DecodingError> {
     let mut options = WebPDecodeOptions::default();
     options.lossy_upsampling = UpsamplingMethod::Simple;
-    let mut decoder = WebPDecoder::new_with_options(Cursor::new(file), options)?;
+    let decoder = WebPDecoder::new_with_options(Cursor::new(file), options)?;
+    let (width, height) = decoder.dimensions();
+    let _room = room::wait_for(Size::new(width, height));
+    decode_frames(decoder)
+}
+
+fn decode_frames(mut decoder: WebPDecoder<Cursor<&[u8]>>) -> Result<(), DecodingError> {
     let mut pixels = vec![0; decoder.output_buffer_size().ok_or(DecodingError::ImageTooLarge)?];
     if decoder.is_animated() {
         (0..decoder.num_frames()).try_for_each(|_| decoder.read_frame(&mut pixels).map(drop))
