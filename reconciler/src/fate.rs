@@ -53,7 +53,9 @@ impl Fate {
                 "the bucket still has old versions, until an erase, --remove-versions or a lifecycle rule takes them"
             }
             Self::Protected => "the key is protected, as something else may use it, so the bytes are kept",
-            Self::Unqueued => "no removal is on record; the next reconcile queues the bytes if it finds them",
+            Self::Unqueued => {
+                "no removal is on record, as when the name was written again; the next reconcile queues or holds what it finds"
+            }
         }
     }
 

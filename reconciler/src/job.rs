@@ -232,6 +232,7 @@ fn advice(counts: &Counts) -> impl Iterator<Item = String> {
             counts.awaiting_hook,
             "kept until the cache hook accepts the erase; the next sweep after that removes them",
         ),
+        (counts.rewritten, "written again since they were deleted, perhaps by another program, and kept; `reconcile`, `legacy retire` or another `erase` judges them anew"),
         (counts.retrying, "not removed, and to be tried again; `blobtend queue list` says why"),
         (
             counts.parked,

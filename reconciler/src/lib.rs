@@ -8,7 +8,7 @@
 //! | 2. Observe | `observe`, `confirm` | nothing |
 //! | 3. Plan | `plan`, `hold` | nothing; pure functions |
 //! | 4. Decide | `decide` | the log and the queue |
-//! | 5. Remove | `remove`, `versions`, `multipart`, `pace` | bytes and seals |
+//! | 5. Remove | `remove`, `rewritten`, `versions`, `multipart`, `pace` | bytes and seals |
 //!
 //! `hook` tells the cache hook of changes. An erased owner's bytes wait for its answer.
 
@@ -36,6 +36,7 @@ mod reconcile;
 mod remove;
 mod report;
 mod retry;
+mod rewritten;
 mod run;
 mod shapes;
 mod staged;

@@ -92,6 +92,10 @@ impl Policy {
         self.prefix.shape_of(name) == Shape::Foreign
     }
 
+    pub fn is_legacy(&self, name: &str) -> bool {
+        self.legacy.as_ref().is_some_and(|template| template.owner_of(name).is_some())
+    }
+
     /// The last word on a key that nothing points at: some are not cleanup's to take.
     pub fn exemption(&self, name: &str, is_protected: bool) -> Option<Verdict> {
         if is_protected {
@@ -99,8 +103,8 @@ impl Policy {
                 "it is protected: an import found it shared, or named by a row that it refused",
             ))
         } else {
-            let is_legacy = self.legacy.as_ref().is_some_and(|template| template.owner_of(name).is_some());
-            is_legacy.then_some(Verdict::Foreign("it is a legacy key, which only `legacy retire` deletes"))
+            self.is_legacy(name)
+                .then_some(Verdict::Foreign("it is a legacy key, which only `legacy retire` deletes"))
         }
     }
 

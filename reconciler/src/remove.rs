@@ -112,6 +112,7 @@ impl Job<'_> {
 
     /// Returns the keys that the store was too busy for.
     async fn remove_batch(&mut self, batch: Vec<Entry>) -> Result<Vec<Entry>> {
+        self.withdraw_rewritten(batch.iter().map(|(key, _)| key).collect()).await?;
         // The run may have begun long ago, and the database may have been swapped since. So: the
         // store, and then, for each request, the database.
         self.reconciler.prove_and_seal().await?;

@@ -111,6 +111,8 @@ pub struct Counts {
     pub removed: u64,
     /// Refused by the store in this run.
     pub failed: u64,
+    /// Queued keys that another program had written again, and that were kept.
+    pub rewritten: u64,
     /// Queue entries that have failed, in this run or before, and will be tried again.
     pub retrying: u64,
     /// Queue entries that will not.
@@ -142,7 +144,7 @@ impl Counts {
     pub fn needs_attention(&self) -> bool {
         [self.held, self.missing, self.changed, self.drifted, self.failed, self.retrying, self.parked]
             != [0; 7]
-            || [self.versions_left, self.awaiting_hook, self.hook_failed] != [0; 3]
+            || [self.versions_left, self.awaiting_hook, self.hook_failed, self.rewritten] != [0; 4]
     }
 }
 
@@ -219,6 +221,7 @@ impl Run {
             drifted = counts.drifted,
             removed = counts.removed,
             failed = counts.failed,
+            rewritten = counts.rewritten,
             retrying = counts.retrying,
             parked = counts.parked,
             awaiting_hook = counts.awaiting_hook,

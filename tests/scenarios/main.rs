@@ -50,6 +50,7 @@ mod replay;
 mod reports;
 mod retention;
 mod retries;
+mod rewritten;
 mod schedule;
 mod steps;
 mod tables;

@@ -105,7 +105,8 @@ impl World<'_> {
             };
             assert!(is_explained, "{name} is still there, for no good reason: {line}");
         }
-        let is_left = |name: &&String| self.oracle.ledger.deleted_at(name).is_some() && !is_foreign(name);
+        let may_look_new = |name: &str| is_foreign(name) || self.has_lagged && !name.starts_with(PREFIX);
+        let is_left = |name: &&String| self.oracle.ledger.deleted_at(name).is_some() && !may_look_new(name);
         let left = self
             .bucket
             .objects

@@ -9,6 +9,7 @@ use rand::seq::IteratorRandom;
 
 use crate::ledger::WINDOW;
 use crate::line::Call;
+use crate::old_application::LEGACY_WRITTEN;
 use crate::operation::Operation;
 use crate::process::Role;
 use crate::tally::{Fault, Reached};
@@ -77,6 +78,7 @@ impl World<'_> {
             if self.skew * sign < MOST_SKEW && self.strikes(fault) {
                 let jump = TimeDelta::minutes(self.pick(&[2, 45, 170])) * sign;
                 self.skew = (self.skew + jump).clamp(-MOST_SKEW, MOST_SKEW);
+                self.has_lagged |= self.now + self.skew < LEGACY_WRITTEN;
             }
         }
         if !self.late_puts.is_empty() && self.random.random_bool(0.02) {

@@ -2,13 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use blobtend::Time;
 use blobtend_testkit::png;
 use rand::RngExt;
 
+use crate::ledger::WINDOW;
 use crate::workload::OWNERS;
-use crate::world::World;
+use crate::world::{START, World};
 
 pub const TEMPLATE: &str = "users/{owner}/avatar.png";
+/// Two windows before the start.
+pub const LEGACY_WRITTEN: Time =
+    Time::from_timestamp(START.timestamp() - 2 * WINDOW.num_seconds(), 0).unwrap();
 const OWN_SHAPE: &str = "avatars/old/";
 
 /// Each owner's key. An empty one is no image.

@@ -4,7 +4,8 @@ use chrono::TimeDelta;
 use rand::RngExt;
 use rand::seq::IteratorRandom;
 
-use crate::ledger::{Place, State, WINDOW};
+use crate::ledger::{Place, State};
+use crate::old_application::LEGACY_WRITTEN;
 use crate::operation::{Expects, Operation, Target};
 use crate::process::Role;
 use crate::world::{Rival, START, World};
@@ -16,7 +17,7 @@ const LONGEST: TimeDelta = TimeDelta::hours(16);
 impl World<'_> {
     /// The prefix is empty, or another program has been using it.
     pub fn set_the_scene(&mut self) {
-        self.now -= WINDOW * 2;
+        self.now = LEGACY_WRITTEN;
         self.has_legacy = self.random.random_bool(0.4);
         if self.has_legacy {
             self.write_legacy_objects();

@@ -41,6 +41,8 @@ pub struct World<'a> {
     pub now: Time,
     /// How far the databases' clock is ahead of it.
     pub skew: TimeDelta,
+    /// It has shown a time before the legacy files were written, which makes them look new.
+    pub has_lagged: bool,
     pub sites: &'a mut Sites,
     pub backup: Option<(Rows, Ledger)>,
     pub bucket: Bucket,
@@ -78,6 +80,7 @@ impl<'a> World<'a> {
             step: 0,
             now: START,
             skew: TimeDelta::zero(),
+            has_lagged: false,
             sites,
             backup: None,
             bucket: Bucket::default(),

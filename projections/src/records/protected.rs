@@ -18,9 +18,7 @@ impl Database {
                    SELECT value, now FROM jsonb_array_elements_text($1::jsonb) AS keys, blobtend.clock
                    WHERE true ORDER BY 1 ON CONFLICT DO NOTHING";
         self.sql(sql).json(keys).run().await?;
-        let sql = "DELETE FROM blobtend.removals
-                   WHERE removed_at IS NULL AND key = ANY (ARRAY(SELECT value FROM jsonb_array_elements_text($1::jsonb)))";
-        self.sql(sql).json(keys).run().await
+        self.withdraw_removals(keys).await
     }
 
     /// Those of the keys that nothing may delete.

@@ -142,12 +142,8 @@ impl Database {
             "UPDATE blobtend.removals
              SET removed_at = (SELECT now FROM blobtend.clock), answer = $2, removed_by = $3,
                  parked = false, next_attempt_at = NULL
-             WHERE removed_at IS NULL AND key = ANY (ARRAY(
-                SELECT key FROM blobtend.removals
-                WHERE removed_at IS NULL AND key = ANY (ARRAY(SELECT value FROM jsonb_array_elements_text($1::jsonb)))
-                ORDER BY key {}))
-             RETURNING size",
-            self.locking()
+             WHERE {} RETURNING size",
+            self.unfinished_among_listed()
         );
         let sizes: Vec<i64> = self.sql(&sql).json(keys).text(answer).integer(run).column().await?;
         Ok((sizes.len() as u64, sizes.into_iter().map(i64::unsigned_abs).fold(0, u64::saturating_add)))
@@ -205,6 +201,15 @@ impl Database {
         self.sql(sql).json(keys).time(seen_after).run().await
     }
 
+    /// Drops these keys' unfinished entries, so that their bytes stay.
+    pub async fn withdraw_removals(&self, keys: &[ObjectKey]) -> Result<()> {
+        if keys.is_empty() {
+            return Ok(());
+        }
+        let sql = format!("DELETE FROM blobtend.removals WHERE {}", self.unfinished_among_listed());
+        self.sql(&sql).json(keys).run().await
+    }
+
     /// Unfinished entries, in key order.
     pub async fn queue(&self, after: &str, limit: usize) -> Result<Vec<QueueEntry>> {
         let sql = format!("{} WHERE removed_at IS NULL AND key > $1 ORDER BY key LIMIT $2", select_entries());
@@ -226,6 +231,9 @@ impl Database {
 
     /// Every entry for these keys, finished or not, by key and then oldest first.
     pub async fn removals_of(&self, keys: &[&ObjectKey]) -> Result<Vec<QueueEntry>> {
+        if keys.is_empty() {
+            return Ok(Vec::new());
+        }
         let sql = format!(
             "{} WHERE key = ANY (ARRAY(SELECT value FROM jsonb_array_elements_text($1::jsonb))) ORDER BY key, round",
             select_entries()
@@ -258,6 +266,17 @@ impl Database {
             self.locking()
         );
         Ok(self.sql(&sql).maybe_text(key).column::<i64>().await?.len() as u64)
+    }
+
+    /// A condition that picks and locks the unfinished entries of the keys in `$1`.
+    fn unfinished_among_listed(&self) -> String {
+        format!(
+            "removed_at IS NULL AND key = ANY (ARRAY(
+                SELECT key FROM blobtend.removals
+                WHERE removed_at IS NULL AND key = ANY (ARRAY(SELECT value FROM jsonb_array_elements_text($1::jsonb)))
+                ORDER BY key {}))",
+            self.locking()
+        )
     }
 
     /// Runs at once lock rows in key order, so that they cannot deadlock. SQLite locks the file.

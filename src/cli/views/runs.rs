@@ -132,6 +132,7 @@ fn write_counts(counts: &Counts, out: &mut dyn Write) -> Result<()> {
             format!("multipart uploads; {} aborted", counts.aborted_uploads),
         ),
         (counts.failed, "failed", String::new()),
+        (counts.rewritten, "rewritten", "since they were deleted; kept".into()),
         (counts.hook_accepted, "messages", "accepted by the cache hook".into()),
     ];
     for (count, name, remark) in rows.into_iter().filter(|(count, name, _)| *count > 0 || *name == "orphans")

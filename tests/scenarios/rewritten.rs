@@ -1,0 +1,61 @@
+//! Another program writes a name again that blobtend has deleted.
+
+use blobtend_testkit::{Op, png};
+use chrono::{TimeDelta, Utc};
+use serde_json::json;
+
+use crate::world::World;
+
+on_s3!(
+    a_name_written_again_while_it_waits_in_the_queue_is_kept,
+    a_legacy_key_written_again_during_a_retire_is_kept,
+);
+
+const IMPORTED: &str = "avatars/1/photo.jpg";
+const LEGACY: &str = "users/1/avatar.jpg";
+
+fn adopt(world: &World) {
+    world.plant(&[IMPORTED]);
+    world.import(&[&format!("1,{IMPORTED}")]).exits(0);
+    world.run("claim --yes").exits(0);
+}
+
+fn fall_back(world: &World) {
+    world.plant(&[LEGACY]);
+    world.run("legacy set users/{owner}/avatar.jpg").exits(0);
+}
+
+/// A date has whole seconds, so it is set to one that is plainly later.
+fn write_again(world: &World, key: &str) {
+    world.store.put(key, png(2));
+    world.store.s3().set_modified(key, Utc::now() + TimeDelta::seconds(1));
+}
+
+fn a_name_written_again_while_it_waits_in_the_queue_is_kept(world: &World) {
+    adopt(world);
+    world.store.s3().deny_delete(IMPORTED);
+    world.run("erase 1 --yes").exits(3).with(json!({ "failed": 1 }));
+    world.store.s3().allow_delete(IMPORTED);
+    world.run("queue retry").exits(0);
+    write_again(world, IMPORTED);
+
+    world.run("sweep").exits(3).with(json!({ "rewritten": 1, "removed": 0 })).says("written again");
+
+    world.run("reconcile").exits(3).with(json!({ "held": 1, "removed": 0 }));
+    world.run("receipt 1").exits(3).with(json!({ "complete": false }));
+    world.store.holds_only([IMPORTED]);
+    world.run("claim --yes --exclusive").exits(0);
+    world.run("reconcile").exits(0).with(json!({ "removed": 1 }));
+}
+
+fn a_legacy_key_written_again_during_a_retire_is_kept(world: &World) {
+    fall_back(world);
+    let current = world.days_ago(30, || world.upload("1"));
+    let gate = world.store.hold_answer(|request| request.op == Op::List && request.prefix() == "users/");
+    let retire = world.start("legacy retire").until_held_at(&gate);
+    write_again(world, LEGACY);
+
+    retire.release(&gate).exits(3).with(json!({ "rewritten": 1, "removed": 0 }));
+
+    world.store.holds_only([&current, LEGACY]);
+}
