@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use blobtend_domain::{Command, Event, Grounds, Nominee, ObjectKey, OwnerId, Shape, Standing, Time};
 use blobtend_projections::{Answer, Once, Request};
-use blobtend_storage::Spool;
+use blobtend_storage::{Listed, Spool};
 use futures::TryStreamExt;
 
 use crate::decide::Candidate;
@@ -96,9 +96,17 @@ impl Job<'_> {
     /// The owner's legacy object and what lies in their folders, such as uploads never committed.
     async fn leftovers(&mut self, owner: &OwnerId, written_by: Option<Time>) -> Result<Spool<Candidate>> {
         let (mut leftovers, prefix) = (Spool::default(), self.store.prefix());
-        if let Some(object) = self.reconciler.legacy_object(owner).await? {
-            let nominee = Nominee { key: object.key, size: object.size, grounds: Grounds::Erased };
-            leftovers.push(Candidate { owner: owner.clone(), nominee })?;
+        let is_newer = |entry: &Listed| {
+            written_by.is_some_and(|limit| entry.modified.is_none_or(|written| written > limit))
+        };
+        let mut nominate = |entry: Listed| {
+            let nominee = Nominee { key: entry.name.try_into()?, size: entry.size, grounds: Grounds::Erased };
+            Result::<_>::Ok(leftovers.push(Candidate { owner: owner.clone(), nominee })?)
+        };
+        match self.reconciler.legacy_entry(owner).await? {
+            Some(entry) if is_newer(&entry) => self.run.counts.retained += 1,
+            Some(entry) => nominate(entry)?,
+            None => {}
         }
         let legacy = self.store.legacy().and_then(|template| template.key_of(owner));
         let is_legacy = |name: &str| legacy.as_ref().is_some_and(|key| key.as_str() == name);
@@ -108,27 +116,34 @@ impl Job<'_> {
                 self.run.counts.listed += page.len() as u64;
                 let keys: Vec<ObjectKey> = page.iter().filter_map(|entry| entry.name.parse().ok()).collect();
                 let protected = self.database.protected_among(&keys).await?;
-                let logged = self.database.last_events(&keys.iter().collect::<Vec<_>>()).await?;
-                let logged: HashSet<_> = logged.iter().map(|last| last.event.key().as_str()).collect();
+                let accounted_for = self.accounted_for(&keys).await?;
                 for entry in page {
                     let is_ours = entry.is_regular
                         && matches!(prefix.shape_of(&entry.name), Shape::Upload(_) | Shape::Staged(_));
-                    if written_by.is_some_and(|limit| entry.modified.is_none_or(|written| written > limit)) {
+                    if is_legacy(&entry.name) {
+                        continue;
+                    } else if is_newer(&entry) {
                         self.run.counts.retained += 1;
                     } else if is_ours && !protected.contains(&entry.name) {
-                        let nominee = Nominee {
-                            key: entry.name.try_into()?,
-                            size: entry.size,
-                            grounds: Grounds::Erased,
-                        };
-                        leftovers.push(Candidate { owner: owner.clone(), nominee })?;
-                    } else if !logged.contains(entry.name.as_str()) && !is_legacy(&entry.name) {
-                        // No event tells of it, so the receipt has only this count.
+                        nominate(entry)?;
+                    } else if !accounted_for.contains(entry.name.as_str()) {
+                        // The receipt has only this count to tell of it.
                         self.run.counts.foreign += u64::from(!entry.name.ends_with('/'));
                     }
                 }
             }
         }
         Ok(leftovers)
+    }
+
+    /// The listed keys that the log or the queue explains. A deleted key that is back is not one.
+    async fn accounted_for(&self, keys: &[ObjectKey]) -> Result<HashSet<ObjectKey>> {
+        let keys: Vec<_> = keys.iter().collect();
+        let (events, entries) =
+            (self.database.last_events(&keys).await?, self.database.removals_of(&keys).await?);
+        let alive = events.iter().filter(|last| !matches!(last.event, Event::Deleted { .. }));
+        let under_way =
+            entries.iter().filter(|entry| entry.removed_at.is_none_or(|at| at > self.run.started_at));
+        Ok(alive.map(|last| last.event.key()).chain(under_way.map(|entry| &entry.key)).cloned().collect())
     }
 }

@@ -61,17 +61,15 @@ pub struct RetireOptions {
 impl Reconciler {
     /// The owner's legacy object, if there is one in the store.
     pub async fn legacy_object(&self, owner: &OwnerId) -> Result<Option<Verification>> {
+        let Some(Listed { name, size, etag, .. }) = self.legacy_entry(owner).await? else { return Ok(None) };
+        Ok(Some(Verification { key: name.try_into()?, size, etag, check: Check::Head, content: None }))
+    }
+
+    pub(crate) async fn legacy_entry(&self, owner: &OwnerId) -> Result<Option<Listed>> {
         let Some(key) = self.store.legacy().and_then(|template| template.key_of(owner)) else {
             return Ok(None);
         };
-        let seen = self.store.head(&key).await?;
-        Ok(seen.map(|seen| Verification {
-            key,
-            size: seen.size,
-            etag: seen.etag,
-            check: Check::Head,
-            content: None,
-        }))
+        Ok(self.store.head(&key).await?.map(|seen| seen.into_listed(key.to_string())))
     }
 
     /// Lists the template's folder, to go through the objects that fit it.

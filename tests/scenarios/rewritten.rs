@@ -1,6 +1,6 @@
 //! Another program writes a name again that blobtend has deleted.
 
-use blobtend_testkit::{Op, png};
+use blobtend_testkit::{Action, Op, png};
 use chrono::{TimeDelta, Utc};
 use serde_json::json;
 
@@ -9,6 +9,8 @@ use crate::world::World;
 on_s3!(
     a_name_written_again_while_it_waits_in_the_queue_is_kept,
     a_legacy_key_written_again_during_a_retire_is_kept,
+    an_erase_owns_up_to_a_removed_name_that_is_back,
+    a_repeat_of_an_erase_leaves_a_newer_legacy_object,
 );
 
 const IMPORTED: &str = "avatars/1/photo.jpg";
@@ -58,4 +60,33 @@ fn a_legacy_key_written_again_during_a_retire_is_kept(world: &World) {
     retire.release(&gate).exits(3).with(json!({ "rewritten": 1, "removed": 0 }));
 
     world.store.holds_only([&current, LEGACY]);
+}
+
+fn an_erase_owns_up_to_a_removed_name_that_is_back(world: &World) {
+    adopt(world);
+    world.run("erase 1 --yes").exits(0).with(json!({ "removed": 1 }));
+    write_again(world, IMPORTED);
+
+    world.run("erase 1 --yes").exits(3).with(json!({ "foreign": 1, "receipt": { "complete": false } }));
+
+    world.store.holds_only([IMPORTED]);
+}
+
+fn a_repeat_of_an_erase_leaves_a_newer_legacy_object(world: &World) {
+    fall_back(world);
+    let (bystander, (_server, api)) = (world.upload("2"), world.api(""));
+    let erase = || api.call("POST /v1/avatars/1/erase").header("idempotency-key", "e").send();
+    let stray = world.plant_unknown("1");
+    world.store.once(
+        |request| request.op == Op::List && request.prefix() == "avatars/1/",
+        Action::fail(403, "AccessDenied"),
+    );
+    erase().is(202);
+    world.run("sweep").exits(0).with(json!({ "removed": 1 }));
+    world.store.holds_only([&bystander, &stray]);
+    write_again(world, LEGACY);
+
+    erase().is(200);
+
+    world.store.holds_only([&bystander, LEGACY]);
 }
