@@ -69,7 +69,7 @@ impl Reconciler {
         let Some(key) = self.store.legacy().and_then(|template| template.key_of(owner)) else {
             return Ok(None);
         };
-        Ok(self.store.head(&key).await?.map(|seen| seen.into_listed(key.to_string())))
+        Ok(self.store.head_exactly(&key).await?.map(|seen| seen.into_listed(key.to_string())))
     }
 
     /// Lists the template's folder, to go through the objects that fit it.

@@ -115,6 +115,18 @@ impl Store {
         Ok(found.map(|meta| sighting(&meta)))
     }
 
+    /// Like [`head`](Self::head), for a key that no listing gave: a disk that ignores letter case
+    /// would answer for `users/Ann` with the file of `users/ann`.
+    pub async fn head_exactly(&self, key: &ObjectKey) -> Result<Option<Sighting>> {
+        let seen = self.head(key).await?;
+        match &self.place.store {
+            StoreLocation::Directory(root) if seen.is_some() && !directory::spells(root, key).await? => {
+                Ok(None)
+            }
+            _ => Ok(seen),
+        }
+    }
+
     /// One key as a listing would show it.
     pub async fn look(&self, key: &ObjectKey) -> Result<Option<Listed>> {
         let name = key.to_string();

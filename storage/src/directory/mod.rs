@@ -29,6 +29,25 @@ pub(crate) fn open(root: &Path, prefix: &Prefix) -> Result<Opened> {
     Ok((Arc::new(objects.with_fsync(true)), Arc::new(directory)))
 }
 
+/// Whether the folders on the way to a key list each part of it in this very spelling.
+pub(crate) async fn spells(root: &Path, key: &ObjectKey) -> Result<bool> {
+    let (mut folder, name) = (root.to_owned(), key.to_string());
+    let search = tokio::task::spawn_blocking(move || {
+        for part in name.split('/') {
+            let names = fs::read_dir(&folder)?.map(|entry| entry.map(|entry| entry.file_name()));
+            if !names.collect::<io::Result<Vec<_>>>()?.iter().any(|name| name == part) {
+                return Ok(false);
+            }
+            folder.push(part);
+        }
+        io::Result::Ok(true)
+    });
+    match search.await.unwrap_or_else(|why| Err(why.into())) {
+        Err(why) if why.kind() == io::ErrorKind::NotFound => Ok(false),
+        found => found.map_err(|why| Error::failed(format!("look for {key}"), why)),
+    }
+}
+
 #[async_trait]
 impl Backend for Directory {
     fn list(&self, folder: &str, _: Option<&str>) -> Pages {
@@ -80,5 +99,22 @@ impl Directory {
     fn below_top<'a>(&self, path: &'a Path) -> impl Iterator<Item = &'a Path> {
         let top = if path.starts_with(&self.top) { &self.top } else { &self.root };
         path.ancestors().take_while(move |step| step.starts_with(top) && step != top)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn only_the_spelling_on_the_disk_counts() {
+        let root = tempfile::tempdir().unwrap();
+        fs::create_dir_all(root.path().join("users/ann")).unwrap();
+        fs::write(root.path().join("users/ann/a.jpg"), "").unwrap();
+        for (name, expected) in
+            [("users/ann/a.jpg", true), ("users/Ann/a.jpg", false), ("users/ann/A.jpg", false)]
+        {
+            assert_eq!(spells(root.path(), &name.parse().unwrap()).await, Ok(expected), "{name}");
+        }
     }
 }
