@@ -112,7 +112,7 @@ pub(super) struct Problem {
     pub detail: String,
     /// After a lost race, the revision that the slot had reached.
     #[serde(skip_serializing_if = "Option::is_none")]
-    revision: Option<u64>,
+    pub revision: Option<u64>,
 }
 
 impl Problem {

@@ -116,9 +116,10 @@ impl Change {
     ) -> Answer<Pointer> {
         match (result, self.condition) {
             (Ok(pointer), _) => Ok(Pointer::changed(blobtend, base, pointer, self.key.is_some()).await),
-            (Err(problem @ Problem { code: Code::Conflict, .. }), Some(Condition::At(_))) => {
-                Err(problem.recoded(Code::StaleRevision))
-            }
+            (
+                Err(problem @ Problem { code: Code::Conflict, revision: Some(_), .. }),
+                Some(Condition::At(_)),
+            ) => Err(problem.recoded(Code::StaleRevision)),
             (Err(problem), _) => Err(problem),
         }
     }
