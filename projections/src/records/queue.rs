@@ -46,7 +46,7 @@ pub struct QueueEntry {
     pub answer: Option<String>,
 }
 
-/// The entries that are not finished.
+/// The entries that are not finished. Each counts once.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, sqlx::FromRow)]
 pub struct QueueCounts {
     /// Not yet tried.
@@ -58,7 +58,7 @@ pub struct QueueCounts {
     /// Failed too often, and left for a person.
     #[sqlx(try_from = "i64")]
     pub parked: u64,
-    /// Kept until the cache hook has accepted an erase, and not counted as waiting.
+    /// Kept until the cache hook has accepted an erase.
     #[sqlx(try_from = "i64")]
     pub awaiting_hook: u64,
 }
@@ -245,9 +245,9 @@ impl Database {
     pub async fn queue_counts(&self, owner: Option<&OwnerId>) -> Result<QueueCounts> {
         let sql = format!(
             "SELECT count(*) FILTER (WHERE attempts = 0 AND NOT awaits_hook) AS waiting,
-                    count(*) FILTER (WHERE attempts > 0 AND NOT parked) AS retrying,
+                    count(*) FILTER (WHERE attempts > 0 AND NOT parked AND NOT awaits_hook) AS retrying,
                     count(*) FILTER (WHERE parked) AS parked,
-                    count(*) FILTER (WHERE awaits_hook) AS awaiting_hook
+                    count(*) FILTER (WHERE awaits_hook AND NOT parked) AS awaiting_hook
              FROM (SELECT attempts, parked, {} AS awaits_hook FROM blobtend.removals
                    WHERE removed_at IS NULL AND key > '' AND coalesce(owner = $1, true)) AS entries",
             awaits_hook()

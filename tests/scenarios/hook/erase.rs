@@ -10,6 +10,7 @@ use crate::world::{World, block_on, eventually, lists_images, unknown_key};
 everywhere!(the_hook_hears_of_every_key_and_a_failing_one_keeps_them_all);
 on_s3!(
     no_other_run_removes_what_the_hook_has_not_answered_for,
+    a_failed_removal_that_then_awaits_the_hook_counts_once,
     leftovers_wait_for_their_own_messages,
     an_erase_does_not_wait_behind_the_backlog,
     old_versions_wait_too_and_then_go_by_themselves,
@@ -58,6 +59,16 @@ fn the_hook_hears_of_every_key_and_a_failing_one_keeps_them_all(world: &World) {
     assert_eq!([&first["type"], &first["data"]["previous_key"]], ["avatar.erased", &current]);
     let told = erased_keys(&hook);
     assert!(told.len() == 4 && theirs.iter().all(|key| told.contains(key)), "{told:?}");
+}
+
+fn a_failed_removal_that_then_awaits_the_hook_counts_once(world: &World) {
+    let [orphan, _] = world.uploads_long_ago("42");
+    world.store.s3().deny_delete(&orphan);
+    world.run("sweep").exits(3).with(json!({ "retrying": 1 }));
+    let hook = Hook::set(world);
+    hook.fail();
+
+    world.run("erase 42 --yes").exits(3).with(json!({ "retrying": 0, "awaiting_hook": 2 }));
 }
 
 fn no_other_run_removes_what_the_hook_has_not_answered_for(world: &World) {
