@@ -45,7 +45,7 @@ impl View for Explanation {
         let owner = self.owner.as_ref().map(|owner| format!(" (owner {owner})")).unwrap_or_default();
         writeln!(out, "{}{owner}: {}", printable(&self.key), self.verdict)?;
         writeln!(out, "{}", printable(&self.reason))?;
-        write_needs(&self.notes.iter().map(|note| printable(note)).collect::<Vec<_>>(), out)?;
+        write_needs(&self.notes, out)?;
         if !self.events.is_empty() {
             writeln!(out)?;
         }

@@ -80,11 +80,24 @@ impl std::fmt::Display for Refusal {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "the store answered {}", self.status)?;
         if !self.code.is_empty() {
-            write!(f, " ({}: {})", self.code, self.message.lines().next().unwrap_or_default())?;
+            // It ends up on terminals, which obey control characters.
+            let words = format!("{}: {}", self.code, self.message.lines().next().unwrap_or_default());
+            write!(f, " ({})", words.replace(char::is_control, " "))?;
         }
         if self.status == StatusCode::MOVED_PERMANENTLY {
             f.write_str("; set AWS_REGION to the bucket's region")?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_passes_on_no_control_character() {
+        let refusal = Refusal::read(StatusCode::FORBIDDEN, b"<Error><Code>No\x1b[2J</Code></Error>");
+        assert_eq!(refusal.to_string(), "the store answered 403 Forbidden (No [2J: )");
     }
 }

@@ -29,5 +29,5 @@ pub fn write_row(out: &mut dyn Write, count: u64, name: &str, remark: &str) -> R
 }
 
 pub fn write_needs(needs: &[String], out: &mut dyn Write) -> Result<()> {
-    needs.iter().try_for_each(|need| writeln!(out, "! {need}"))
+    needs.iter().try_for_each(|need| writeln!(out, "! {}", printable(need)))
 }

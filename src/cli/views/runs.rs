@@ -49,7 +49,7 @@ impl View for Vec<Run> {
                 run.id,
                 run.outcome.in_words()
             )?;
-            run.error.iter().try_for_each(|error| writeln!(out, "       {error}"))
+            run.error.iter().try_for_each(|error| writeln!(out, "       {}", printable(error)))
         })
     }
 }
@@ -62,17 +62,14 @@ impl View for Vec<QueueEntry> {
         self.iter().try_for_each(|entry| {
             let state = match (entry.parked, entry.next_attempt_at) {
                 (false, _) if let Some(why) = &entry.awaiting_hook => {
-                    format!("awaiting the cache hook: {why}")
+                    format!("awaiting the cache hook: {}", printable(why))
                 }
                 (true, _) => format!("parked after {} attempts", entry.attempts),
                 (false, Some(next)) => format!("attempt {} at {}", entry.attempts + 1, time(next)),
                 (false, None) => "waiting".to_owned(),
             };
             writeln!(out, "{}  {state}", entry.key)?;
-            entry
-                .last_error
-                .iter()
-                .try_for_each(|error| writeln!(out, "    {}", error.replace(char::is_control, " ")))
+            entry.last_error.iter().try_for_each(|error| writeln!(out, "    {}", printable(error)))
         })
     }
 }
