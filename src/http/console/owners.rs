@@ -39,7 +39,8 @@ struct Matches<'a> {
 
 /// An owner's whole id, or something that can only be a key, goes straight to its page.
 ///
-/// It is a POST, as a pasted link is a credential, and must not get into a URL.
+/// It is a POST, as a pasted link or token is a credential. Only a key or the start of an id gets
+/// into a URL.
 pub(super) async fn search(visitor: Visitor, State(app): State<Arc<App>>, request: Request) -> Shown {
     let Search { q } = read_form(&app, request).await?;
     let (text, blobtend) = (q.trim(), &visitor.blobtend);
@@ -48,7 +49,10 @@ pub(super) async fn search(visitor: Visitor, State(app): State<Arc<App>>, reques
         None if text.contains('/') => {
             format!("/console/key?name={}", visitor.asks(DATABASE, blobtend.name_in(text)).await?.in_url())
         }
-        _ => format!("/console/search?q={}", text.in_url()),
+        None => {
+            return Ok(render(&Matches { frame: visitor.frame(), text, owners: Vec::new(), has_more: false }));
+        }
+        Some(_) => format!("/console/search?q={}", text.in_url()),
     };
     Ok(Redirect::to(&page).into_response())
 }
