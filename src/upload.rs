@@ -9,6 +9,7 @@ use blobtend_projections::{Answer, Pointer};
 use bytes::Bytes;
 use tokio::sync::OwnedSemaphorePermit;
 
+use crate::off_thread::off_thread;
 use crate::once::{Idempotency, pointer_in};
 use crate::{Blobtend, Error, Result, SlotHandle};
 
@@ -158,12 +159,12 @@ impl ImageTurn {
     pub async fn run<T: Send + 'static>(
         self,
         work: impl FnOnce() -> Result<T, ImageError> + Send + 'static,
-    ) -> Result<T, ImageError> {
-        let work = tokio::task::spawn_blocking(move || {
+    ) -> Result<T> {
+        off_thread(move || {
             // Held here, as the work goes on even if the caller goes away.
             let _turn = self.0;
-            work()
-        });
-        work.await.unwrap_or(Err(ImageError::NotAnImage))
+            Ok(work()?)
+        })
+        .await
     }
 }

@@ -50,7 +50,12 @@ pub(super) async fn search(visitor: Visitor, State(app): State<Arc<App>>, reques
             format!("/console/key?name={}", visitor.asks(DATABASE, blobtend.name_in(text)).await?.in_url())
         }
         None => {
-            return Ok(render(&Matches { frame: visitor.frame(), text, owners: Vec::new(), has_more: false }));
+            return Ok(render(&Matches {
+                frame: visitor.frame(),
+                text,
+                owners: Vec::new(),
+                has_more: false,
+            }));
         }
         Some(_) => format!("/console/search?q={}", text.in_url()),
     };

@@ -235,3 +235,13 @@ fn the_flows_work_in_chromium() {
     world.shell(&script).exits(0);
     world.run("queue list").with(json!([{ "parked": false }]));
 }
+
+#[test]
+fn a_token_that_is_pasted_into_the_search_gets_into_no_url() {
+    let world = World::local();
+    let (_server, api) = world.api("");
+
+    let search = Browser::signed_in(&api, &api.token).call("POST /console/search");
+
+    search.body(format!("q={}", api.token)).send().is(200).says("None has had an image");
+}
