@@ -8,7 +8,7 @@ use blobtend_projections::TokenRecord;
 use chrono::{TimeDelta, Utc};
 
 use crate::signature::Purpose;
-use crate::{Blobtend, Error, Result};
+use crate::{Blobtend, Result};
 
 const LASTS: TimeDelta = TimeDelta::hours(12);
 
@@ -17,9 +17,8 @@ impl Blobtend {
     pub async fn open_session(&self, token: &str) -> Result<Option<(String, Arc<TokenRecord>)>> {
         let Some(record) = self.authenticate(token).await? else { return Ok(None) };
         let claim = format!("{}.{}", Digest::of(token), (Utc::now() + LASTS).timestamp());
-        let signature =
-            Purpose::Session.sign(claim.as_bytes(), &self.link_secret().await?).ok_or(Error::BadLink)?;
-        Ok(Some((format!("{claim}.{signature}"), record)))
+        let signature = Purpose::Session.sign(claim.as_bytes(), &self.link_secret().await?);
+        Ok(Some((format!("{claim}.{}", hex::encode(signature)), record)))
     }
 
     /// Whose session this is. `None` if it is forged or over, or its token is revoked.

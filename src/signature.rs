@@ -1,10 +1,8 @@
 //! Signatures on what blobtend hands out and must know again: its own links, and sessions.
 
-use blobtend_domain::Digest;
+use aws_lc_rs::hmac::{self, HMAC_SHA256, Key, Tag};
 use blobtend_projections::Secret;
 use blobtend_storage::Access;
-use hmac::{Hmac, KeyInit, Mac};
-use sha2::Sha256;
 
 /// One secret signs everything, so what is signed for one purpose must not pass for another.
 #[derive(Debug, Clone, Copy)]
@@ -14,21 +12,21 @@ pub(crate) enum Purpose {
 }
 
 impl Purpose {
-    pub fn sign(self, text: &[u8], secret: &Secret) -> Option<Digest> {
-        Some(Digest(self.mac(text, secret)?.finalize().into_bytes().into()))
+    pub fn sign(self, text: &[u8], secret: &Secret) -> Tag {
+        hmac::sign(&Key::new(HMAC_SHA256, secret.expose()), &self.label(text))
     }
 
     /// It compares in constant time.
     pub fn accepts(self, text: &[u8], signature: &[u8], secret: &Secret) -> bool {
-        self.mac(text, secret).is_some_and(|mac| mac.verify_slice(signature).is_ok())
+        hmac::verify(&Key::new(HMAC_SHA256, secret.expose()), &self.label(text), signature).is_ok()
     }
 
-    fn mac(self, text: &[u8], secret: &Secret) -> Option<Hmac<Sha256>> {
+    fn label(self, text: &[u8]) -> Vec<u8> {
         let name = match self {
             Self::Link(Access::Read) => "read\n",
             Self::Link(Access::Write) => "write\n",
             Self::Session => "session\n",
         };
-        Some(Hmac::new_from_slice(secret.expose()).ok()?.chain_update(name).chain_update(text))
+        [name.as_bytes(), text].concat()
     }
 }

@@ -100,7 +100,7 @@ impl Blobtend {
             return Ok(signed);
         }
         let grant = Grant { owner: owner.clone(), key: key.clone(), expires_at: term.end };
-        Ok(format!("/links/{}", grant.token(access, &self.link_secret().await?)?).into())
+        Ok(format!("/links/{}", grant.token(access, &self.link_secret().await?)).into())
     }
 
     /// What a token grants, and what the log says of its key by now.

@@ -6,7 +6,6 @@ use blobtend_projections::Secret;
 use blobtend_storage::Access;
 
 use crate::signature::Purpose;
-use crate::{Error, Result};
 
 const SIGNATURE_BYTES: usize = 32;
 
@@ -18,11 +17,11 @@ pub(crate) struct Grant {
 }
 
 impl Grant {
-    pub fn token(&self, access: Access, secret: &Secret) -> Result<String> {
+    pub fn token(&self, access: Access, secret: &Secret) -> String {
         // No id or key can hold a line break.
         let text = format!("{}\n{}\n{}", self.expires_at.timestamp(), self.owner, self.key);
-        let signature = Purpose::Link(access).sign(text.as_bytes(), secret).ok_or(Error::BadLink)?;
-        Ok(BASE64_URL_SAFE_NO_PAD.encode([&signature.0[..], text.as_bytes()].concat()))
+        let signature = Purpose::Link(access).sign(text.as_bytes(), secret);
+        BASE64_URL_SAFE_NO_PAD.encode([signature.as_ref(), text.as_bytes()].concat())
     }
 
     /// `None` unless this secret signed it, for this access.

@@ -3,12 +3,11 @@
 use std::error::Error;
 use std::{fmt, str::FromStr, time::Duration};
 
+use aws_lc_rs::hmac::{self, HMAC_SHA256, Key};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use blobtend_domain::Invalid;
 use blobtend_projections::Secret;
-use hmac::{Hmac, KeyInit, Mac};
 use reqwest::{Client, Response, redirect};
-use sha2::Sha256;
 use url::{Host, Url};
 
 use super::message::Message;
@@ -55,7 +54,7 @@ impl Endpoint {
             .header("content-type", "application/json")
             .header("webhook-id", &message.id)
             .header("webhook-timestamp", timestamp)
-            .header("webhook-signature", signature.ok_or_else(|| failed("has no usable key"))?);
+            .header("webhook-signature", signature);
         let answer = request.send().await.map_err(|why| failed(&cause(why)))?;
         let status = answer.status();
         let _ = tokio::time::timeout(ANSWER_TIMEOUT, discard(answer)).await;
@@ -69,9 +68,9 @@ impl Endpoint {
     }
 }
 
-fn sign(key: &[u8], id: &str, timestamp: i64, body: &str) -> Option<String> {
-    let mac = Hmac::<Sha256>::new_from_slice(key).ok()?.chain_update(format!("{id}.{timestamp}.{body}"));
-    Some(format!("v1,{}", BASE64_STANDARD.encode(mac.finalize().into_bytes())))
+fn sign(key: &[u8], id: &str, timestamp: i64, body: &str) -> String {
+    let tag = hmac::sign(&Key::new(HMAC_SHA256, key), format!("{id}.{timestamp}.{body}").as_bytes());
+    format!("v1,{}", BASE64_STANDARD.encode(tag))
 }
 
 async fn discard(mut answer: Response) {

@@ -33,7 +33,7 @@ impl UrlSigner for AccountKey {
         // The name is signed unescaped. There is no start, which Azure's clock might not have reached.
         let resource = format!("/blob/{account}/{container}/{key}");
         let fields = [permission, "", &end, &resource, "", "", "", VERSION, "b", "", "", "", "", "", "", ""];
-        let signature = BASE64_STANDARD.encode(hmac(secret, &fields.join("\n"))?);
+        let signature = BASE64_STANDARD.encode(hmac(secret, &fields.join("\n")));
         let url = format!(
             "{endpoint}/{container}/{}?sv={VERSION}&sr=b&sp={permission}&se={}&sig={}",
             url_path(key),

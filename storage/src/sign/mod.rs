@@ -13,9 +13,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use async_trait::async_trait;
+use aws_lc_rs::hmac::{self, HMAC_SHA256, Key, Tag};
 use blobtend_domain::{ObjectKey, Term};
-use hmac::{Hmac, KeyInit, Mac};
-use sha2::Sha256;
 
 use crate::error::Result;
 use crate::{Error, Store};
@@ -74,7 +73,6 @@ pub fn url_path(key: &ObjectKey) -> impl fmt::Display {
     percent_encoding::utf8_percent_encode(key.as_str(), crate::rest::PATH)
 }
 
-fn hmac(key: &[u8], text: &str) -> Result<Vec<u8>, String> {
-    let mac = Hmac::<Sha256>::new_from_slice(key).map_err(|why| why.to_string())?;
-    Ok(mac.chain_update(text).finalize().into_bytes().to_vec())
+fn hmac(key: impl AsRef<[u8]>, text: &str) -> Tag {
+    hmac::sign(&Key::new(HMAC_SHA256, key.as_ref()), text.as_bytes())
 }

@@ -33,9 +33,9 @@ impl UrlSigner for AwsKeys {
             ],
         };
         let unsigned = dialect.prepare(&self.bucket_url, access, key, term);
-        let secret = hmac(format!("AWS4{}", credential.secret_key).as_bytes(), &unsigned.day)?;
-        let secret = dialect.scope.iter().try_fold(secret, |secret, part| hmac(&secret, part))?;
-        let signature = hmac(&secret, &unsigned.string_to_sign)?;
-        Ok(Some(unsigned.signed(&signature)))
+        let secret = hmac(format!("AWS4{}", credential.secret_key), &unsigned.day);
+        let secret = dialect.scope.iter().fold(secret, |secret, part| hmac(secret, part));
+        let signature = hmac(secret, &unsigned.string_to_sign);
+        Ok(Some(unsigned.signed(signature.as_ref())))
     }
 }
