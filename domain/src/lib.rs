@@ -50,7 +50,7 @@ pub use link::{LinkLifetime, Term, UploadId};
 pub use moment::Moment;
 pub use name::{Actor, IdempotencyKey, OwnerId, Slot};
 pub use prefix::{Prefix, Shape};
-pub use retention::{Retention, parse_duration};
+pub use retention::{Retention, parse_duration, parse_timeout};
 pub use revision::{Expected, Revision};
 pub use role::Role;
 pub use secret::labels_a_secret;

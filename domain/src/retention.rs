@@ -91,6 +91,15 @@ pub fn parse_duration(what: &'static str, text: &str) -> Result<Duration, Invali
     Ok(duration)
 }
 
+/// A duration for which to wait for a silent peer.
+pub fn parse_timeout(what: &'static str, text: &str) -> Result<Duration, Invalid> {
+    let length = parse_duration(what, text)?;
+    (1..=3_600)
+        .contains(&length.as_secs())
+        .then_some(length)
+        .ok_or_else(|| Invalid::new(what, "must be from 1s to 1h"))
+}
+
 impl fmt::Display for Retention {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let seconds = self.0.as_secs();

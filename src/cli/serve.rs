@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use blobtend::http::{HttpOptions, Origin, Server};
-use blobtend::{LeaseTime, LinkLifetime, PublicUrl, Schedule, Settings, Timetable};
+use blobtend::{Invalid, LeaseTime, LinkLifetime, PublicUrl, Schedule, Settings, Timetable};
 use clap::Args;
 use serde::Serialize;
 use tokio::net::TcpListener;
@@ -53,12 +53,8 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
     text.parse().map_err(|_| "must be an IP address and a port, such as 127.0.0.1:8080 or [::]:8080")
 }
 
-fn patience(text: &str) -> Result<Duration, &'static str> {
-    let is_sensible = |time: &Duration| (1..=3_600).contains(&time.as_secs());
-    humantime::parse_duration(text)
-        .ok()
-        .filter(is_sensible)
-        .ok_or("must be a time from 1s to 1h, such as 75s")
+fn patience(text: &str) -> Result<Duration, Invalid> {
+    blobtend_domain::parse_timeout("client timeout", text)
 }
 
 #[derive(Serialize)]

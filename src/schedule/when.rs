@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr, time::Duration};
 
-use blobtend_domain::{Invalid, Time, parse_duration};
+use blobtend_domain::{Invalid, Time, parse_duration, parse_timeout};
 use chrono::{TimeDelta, Utc};
 use croner::Cron;
 
@@ -111,9 +111,7 @@ impl FromStr for LeaseTime {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let length = parse_duration("lease", text)?;
-        let fits = (1..=3_600).contains(&length.as_secs());
-        fits.then_some(Self(length)).ok_or_else(|| Invalid::new("lease", "must be from 1s to 1h"))
+        parse_timeout("lease", text).map(Self)
     }
 }
 
