@@ -9,7 +9,7 @@ use super::session::Visitor;
 use super::show::{Address, Amount, InSlot, Instant};
 use crate::http::extract::Query;
 use crate::http::images::{self, REVALIDATE};
-use crate::http::problem::{DATABASE, STORE};
+use crate::http::problem::{DATABASE, STORE, within};
 use crate::{Explanation, ObjectKey, OwnerId, Verdict};
 
 #[derive(Deserialize)]
@@ -62,5 +62,6 @@ pub(super) async fn image(
             None => blobtend.stream(&blobtend.avatar(&owner).pointer().await?).await,
         }
     };
-    Ok(images::send(&headers, visitor.asks(STORE, download).await?, REVALIDATE))
+    let download = within(STORE, download).await.map_err(images::blame_the_store);
+    Ok(images::send(&headers, download.map_err(|problem| visitor.fails(problem))?, REVALIDATE))
 }

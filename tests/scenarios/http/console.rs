@@ -245,3 +245,12 @@ fn a_token_that_is_pasted_into_the_search_gets_into_no_url() {
 
     search.body(format!("q={}", api.token)).send().is(200).says("None has had an image");
 }
+
+#[test]
+fn an_image_that_the_store_has_lost_is_not_the_visitors_fault() {
+    let world = World::local();
+    let (_server, api) = world.api("");
+    world.store.remove(&world.upload("42"));
+
+    Browser::signed_in(&api, &api.token).call("GET /console/image?owner=42").send().is(502);
+}
