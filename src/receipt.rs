@@ -18,7 +18,7 @@ pub struct Receipt {
     pub owner: OwnerId,
     /// When the latest erase committed.
     pub erased_at: Time,
-    /// The latest erase run, and who started it.
+    /// The latest erase run.
     pub run: Option<RunId>,
     /// Who started that run.
     pub actor: Option<Actor>,
@@ -27,7 +27,7 @@ pub struct Receipt {
     /// Whether that run searched the owner's folders for objects that the log did not know. If
     /// not, erase again.
     pub searched: bool,
-    /// How many keys are gone, and how many are not, listed or not.
+    /// How many keys are gone, be they listed here or not.
     pub removed: u64,
     /// Those that are not.
     pub pending: u64,
@@ -46,7 +46,7 @@ pub struct ErasedKey {
     pub key: ObjectKey,
     /// Whether its bytes are gone.
     pub state: Fate,
-    /// When the store confirmed the removal, to which run, and with what answer.
+    /// When the store confirmed the removal.
     pub removed_at: Option<Time>,
     /// The run that removed it.
     pub removed_by: Option<RunId>,

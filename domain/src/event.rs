@@ -95,12 +95,19 @@ impl Event {
         }
     }
 
+    /// The slot whose pointer it moves, if any.
+    pub fn slot(&self) -> Option<&Slot> {
+        match self {
+            Self::Selected { slot, .. } | Self::Superseded { slot, .. } => Some(slot),
+            _ => None,
+        }
+    }
+
     /// The slot whose whole state follows from this event, if any.
     pub fn settled_slot(&self) -> Option<&Slot> {
         match self {
             Self::Superseded { cause: Cause::Replaced, .. } => None,
-            Self::Selected { slot, .. } | Self::Superseded { slot, .. } => Some(slot),
-            _ => None,
+            _ => self.slot(),
         }
     }
 }

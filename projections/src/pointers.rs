@@ -116,8 +116,7 @@ impl Database {
                 SELECT (SELECT min(owner) FROM blobtend.pointers WHERE owner > found.owner)
                 FROM found WHERE owner IS NOT NULL)
             SELECT owner FROM found WHERE owner IS NOT NULL LIMIT $2";
-        let owners: Vec<String> = self.sql(sql).text(first).integer(limit).column().await?;
-        owners.into_iter().map(|owner| Ok(owner.try_into()?)).collect()
+        self.sql(sql).text(first).integer(limit).names().await
     }
 
     /// A row that cannot be read fails alone.
@@ -161,7 +160,6 @@ impl Database {
                     SELECT CASE WHEN count(key) = (SELECT selected FROM blobtend.totals) THEN 0 ELSE $1 END
                     FROM blobtend.pointers)) AS unnamed
             LIMIT $1";
-        let keys: Vec<String> = self.sql(sql).integer(limit).column().await?;
-        keys.into_iter().map(|key| Ok(key.try_into()?)).collect()
+        self.sql(sql).integer(limit).names().await
     }
 }

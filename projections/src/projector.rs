@@ -3,7 +3,7 @@
 use blobtend_domain::{Event, ObjectKey, OwnerId, Revision, Slot};
 
 use crate::error::Result;
-use crate::project::Changes;
+use crate::project::{Changes, TotalsChange};
 use crate::sql::FIELD;
 
 /// Follows the events of one key or of one slot at a time, and writes their changes down as an
@@ -12,7 +12,7 @@ use crate::sql::FIELD;
 pub struct Projector {
     object: Option<ObjectRow>,
     pointer: Option<(Option<ObjectKey>, Revision)>,
-    totals: [i64; 4],
+    totals: TotalsChange,
 }
 
 #[derive(Debug, Default)]
@@ -48,9 +48,7 @@ impl Projector {
         if let Some((key, revision)) = changes.pointers.into_values().next() {
             self.pointer = Some((key.cloned(), revision));
         }
-        let added = changes.totals;
-        let added = [added.objects, added.bytes, added.selected, added.selected_bytes];
-        self.totals.iter_mut().zip(added).for_each(|(total, added)| *total = total.saturating_add(added));
+        self.totals.add(&changes.totals);
         Ok(())
     }
 
@@ -70,7 +68,8 @@ impl Projector {
 
     /// Of all the events so far.
     pub fn totals_row(&self) -> String {
-        self.totals.map(|total| total.to_string()).join("\x1f")
+        let TotalsChange { objects, bytes, selected, selected_bytes } = self.totals;
+        format!("{objects}\x1f{bytes}\x1f{selected}\x1f{selected_bytes}")
     }
 }
 

@@ -7,7 +7,7 @@
 //! Rows are picked from a list by `= ANY (ARRAY(…))`, which is always a lookup. `IN (…)` is a join,
 //! and where statistics say that a table is empty, PostgreSQL compares all of it with each item.
 
-use blobtend_domain::Time;
+use blobtend_domain::{Invalid, Time};
 use chrono::SecondsFormat;
 use serde::Serialize;
 use sqlx::postgres::PgRow;
@@ -181,6 +181,11 @@ impl Statement<'_> {
         (T,): Row,
     {
         Ok(self.all().await?.into_iter().map(|(value,)| value).collect())
+    }
+
+    /// The one column of every row, as keys or ids.
+    pub async fn names<T: TryFrom<String, Error = Invalid>>(self) -> Result<Vec<T>> {
+        self.column::<String>().await?.into_iter().map(|name| Ok(name.try_into()?)).collect()
     }
 
     /// A number that is never negative. NULL is 0.

@@ -66,7 +66,7 @@ impl Replay {
     }
 
     pub fn keep(&mut self, position: u64, owner: &OwnerId, event: &Event, payload: &str) -> Result<()> {
-        if let Event::Selected { slot, .. } | Event::Superseded { slot, .. } = event {
+        if let Some(slot) = event.slot() {
             self.slots.add(&(owner.clone(), slot.clone()), position, owner, payload)?;
         }
         self.keys.add(event.key(), position, owner, payload)

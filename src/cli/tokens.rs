@@ -21,7 +21,7 @@ pub enum Token {
         #[arg(long)]
         role: Role,
     },
-    /// List the tokens by name, revoked ones too
+    /// List the tokens' names, revoked ones too
     List,
     /// Make a token stop working on every replica
     Revoke {

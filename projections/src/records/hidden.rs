@@ -30,8 +30,7 @@ impl Database {
     pub async fn erased_owners_with_hidden_keys(&self) -> Result<Vec<OwnerId>> {
         let sql = "SELECT owner FROM blobtend.erasures WHERE EXISTS (
                        SELECT 1 FROM blobtend.removals WHERE answer = 'hidden' AND owner = erasures.owner)";
-        let owners: Vec<String> = self.sql(sql).column().await?;
-        owners.into_iter().map(|owner| Ok(owner.try_into()?)).collect()
+        self.sql(sql).names().await
     }
 
     /// Those of these keys that are still hidden, not protected and not awaiting the cache hook, and
@@ -60,8 +59,7 @@ impl Database {
     }
 
     async fn select_keys(&self, sql: &str, among: &[&ObjectKey]) -> Result<Vec<ObjectKey>> {
-        let keys: Vec<String> = self.sql(sql).json(among).column().await?;
-        keys.into_iter().map(|key| Ok(key.parse()?)).collect()
+        self.sql(sql).json(among).names().await
     }
 
     /// Records that no version of these keys is left. Returns their entries, leaving out those that

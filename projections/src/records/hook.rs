@@ -139,8 +139,7 @@ impl Database {
         let sql = "SELECT owner FROM blobtend.hook_places, blobtend.clock
                    WHERE told < owed AND (NOT $1 OR next_attempt_at <= now OR tried_at > now)
                    ORDER BY next_attempt_at LIMIT $2";
-        let owners: Vec<String> = self.sql(sql).flag(only_due).integer(limit).column().await?;
-        owners.into_iter().map(|owner| Ok(owner.try_into()?)).collect()
+        self.sql(sql).flag(only_due).integer(limit).names().await
     }
 
     /// The owner's sequence up to which messages are accepted, and the failures in a row since.

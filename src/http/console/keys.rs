@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::page::{Frame, Shown, Typed, render};
 use super::session::Visitor;
-use super::show::{Address, Amount, InSlot, Instant};
+use super::show::{Address, Amount, Instant};
 use crate::http::extract::Query;
 use crate::http::images::{self, REVALIDATE};
 use crate::http::problem::{DATABASE, STORE, within};

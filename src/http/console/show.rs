@@ -5,7 +5,7 @@ use std::fmt::Display;
 use indicatif::{DecimalBytes, HumanCount};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::{Event, Outcome, Recorded, Run, Slot, Time};
+use crate::{Outcome, Run, Time};
 
 pub(super) trait Amount {
     fn counted(&self) -> HumanCount;
@@ -58,19 +58,6 @@ impl Sentence for str {
             .chain(letters)
             .chain(['.'])
             .collect()
-    }
-}
-
-pub(super) trait InSlot {
-    fn slot(&self) -> Option<&Slot>;
-}
-
-impl InSlot for Recorded {
-    fn slot(&self) -> Option<&Slot> {
-        match &self.event {
-            Event::Selected { slot, .. } | Event::Superseded { slot, .. } => Some(slot),
-            _ => None,
-        }
     }
 }
 
