@@ -1,8 +1,7 @@
 //! `import` and `legacy`: their arguments, and how their results read.
 
 use std::cell::RefCell;
-use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use blobtend::{
@@ -15,9 +14,9 @@ use serde::{Serialize, Serializer};
 
 use crate::cleanup::create_report;
 use crate::output::View;
-use crate::terminal::Session;
+use crate::session::Session;
 use crate::views::{write_needs, write_row};
-use crate::{Exit, Failure};
+use crate::{Exit, Failure, input};
 
 #[derive(Args)]
 pub struct Import {
@@ -74,11 +73,7 @@ pub enum Legacy {
 
 pub async fn import(session: &Session, args: Import) -> Result<Exit, Failure> {
     let Import { file, owner_column, key_column, slot_column, relative, dry_run } = args;
-    let table: Box<dyn Read + Send> = if file == *"-" {
-        Box::new(io::stdin())
-    } else {
-        Box::new(File::open(&file).map_err(|why| Failure::bad_file("read", &file, why))?)
-    };
+    let table = input::open(&file)?;
     let options = ImportOptions {
         columns: Columns { owner: owner_column, key: key_column, slot: slot_column },
         relative,

@@ -1,7 +1,6 @@
 //! `audit verify` and `audit export`.
 
-use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use blobtend::{Audit, ChainHead, Error, ExportFormat, Finding, Sealing, VerifyOptions};
@@ -10,9 +9,9 @@ use indicatif::HumanCount as Count;
 use tempfile::NamedTempFile;
 
 use crate::output::View;
-use crate::terminal::Session;
+use crate::session::Session;
 use crate::views::printable;
-use crate::{Exit, Failure};
+use crate::{Exit, Failure, input};
 
 #[derive(Subcommand)]
 pub enum Action {
@@ -58,13 +57,7 @@ pub async fn run(session: &Session, action: Action) -> Result<Exit, Failure> {
 }
 
 async fn verify_file(file: &Path, head: Option<ChainHead>) -> Result<Audit, Failure> {
-    let input: Box<dyn Read + Send> = match file.to_str() {
-        Some("-") => Box::new(io::stdin()),
-        _ if file.is_dir() => {
-            return Err(Failure::bad_file("read", file, io::ErrorKind::IsADirectory.into()));
-        }
-        _ => Box::new(File::open(file).map_err(|why| Failure::bad_file("read", file, why))?),
-    };
+    let input = input::open(file)?;
     let audit = tokio::task::spawn_blocking(move || Audit::of_export(input, head)).await;
     Ok(audit.map_err(|why| Failure::io("finish the audit", why.into()))??)
 }

@@ -11,7 +11,8 @@ use clap::Args;
 use serde::Serialize;
 
 use crate::output::View;
-use crate::terminal::{Session, confirm};
+use crate::session::Session;
+use crate::terminal::confirm;
 use crate::{Exit, Failure};
 
 #[derive(Args)]

@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::output::{View, to_stdout};
-use crate::terminal::Session;
+use crate::session::Session;
 use crate::{Exit, Failure};
 
 /// Shows that a folder is the demo's own, and may be emptied.

@@ -7,7 +7,7 @@ use blobtend::{Actor, EventType, HistoryQuery, Moment, OwnerId, Recorded, Slot};
 use clap::Args;
 
 use crate::output::to_stdout;
-use crate::terminal::Session;
+use crate::session::Session;
 use crate::views::write_event;
 use crate::{Exit, Failure};
 

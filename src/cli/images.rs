@@ -8,8 +8,8 @@ use blobtend::images::{self, MAX_BYTES};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use crate::output::to_stdout;
+use crate::session::Session;
 use crate::slots::{Change, Target};
-use crate::terminal::Session;
 use crate::{Exit, Failure};
 
 pub async fn upload(session: &Session, mut change: Change, file: &Path) -> Result<Exit, Failure> {

@@ -12,6 +12,7 @@ mod examples;
 mod failure;
 mod history;
 mod images;
+mod input;
 mod output;
 mod questions;
 mod rebuild;
@@ -19,6 +20,7 @@ mod records;
 mod retry;
 #[cfg(feature = "server")]
 mod serve;
+mod session;
 mod settings;
 mod slots;
 mod terminal;
@@ -30,6 +32,7 @@ use std::process::ExitCode;
 use args::{Cli, Command};
 use failure::{Exit, Failure};
 use output::Output;
+use session::Session;
 
 /// A scan allocates two small strings for each key, on several threads.
 #[global_allocator]
@@ -50,7 +53,7 @@ fn main() -> ExitCode {
 }
 
 async fn run(Cli { global, command }: Cli) -> Result<Exit, Failure> {
-    let session = terminal::Session::new(global.settings(), Output { json: global.json });
+    let session = Session::new(global.settings(), Output { json: global.json });
     let changes_a_pointer = matches!(
         command,
         Command::Upload { .. } | Command::Select { .. } | Command::Clear { .. } | Command::Erase { .. }
@@ -63,7 +66,7 @@ async fn run(Cli { global, command }: Cli) -> Result<Exit, Failure> {
     result
 }
 
-async fn dispatch(command: Command, session: &terminal::Session) -> Result<Exit, Failure> {
+async fn dispatch(command: Command, session: &Session) -> Result<Exit, Failure> {
     match command {
         Command::Demo { folder } => demo::run(session, &folder).await,
         Command::Upload { change, file } => images::upload(session, change, &file).await,

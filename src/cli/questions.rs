@@ -6,7 +6,7 @@ use blobtend::{Change, Explanation, OwnerId, PastPointer, Receipt};
 use indicatif::HumanCount as Count;
 
 use crate::output::View;
-use crate::terminal::Session;
+use crate::session::Session;
 use crate::views::{printable, time, who, write_needs};
 use crate::{Exit, Failure};
 

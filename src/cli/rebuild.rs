@@ -6,7 +6,7 @@ use blobtend::Rebuilt;
 use indicatif::HumanCount as Count;
 
 use crate::output::View;
-use crate::terminal::Session;
+use crate::session::Session;
 use crate::{Exit, Failure};
 
 pub async fn run(session: &Session, without_seals: bool) -> Result<Exit, Failure> {

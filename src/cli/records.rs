@@ -7,7 +7,7 @@ use clap::Subcommand;
 use serde::Serialize;
 
 use crate::output::View;
-use crate::terminal::Session;
+use crate::session::Session;
 use crate::{Exit, Failure};
 
 #[derive(Subcommand)]

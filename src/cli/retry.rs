@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::CommandFactory;
 
 use crate::args::Cli;
-use crate::terminal::Session;
+use crate::session::Session;
 use crate::{Exit, Failure};
 
 pub const COMMAND: &str = "retry-overdue";

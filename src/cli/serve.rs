@@ -11,7 +11,7 @@ use serde::Serialize;
 use tokio::net::TcpListener;
 
 use crate::output::View;
-use crate::terminal::Session;
+use crate::session::Session;
 use crate::{Exit, Failure};
 
 #[derive(Args)]

@@ -6,7 +6,7 @@ use blobtend::{Actor, NewToken, Role, TokenRecord};
 use clap::Subcommand;
 
 use crate::output::View;
-use crate::terminal::Session;
+use crate::session::Session;
 use crate::views::time;
 use crate::{Exit, Failure};
 
