@@ -3,20 +3,21 @@
 //! object_store's own retries never read that header, so they are turned off. Every request that
 //! blobtend makes is safe to repeat, because no key is ever written with two contents.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use blobtend_domain::Time;
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{DateTime, Utc};
 use http::StatusCode;
-use http::header::{DATE, HeaderMap, HeaderName, RETRY_AFTER, SERVER};
+use http::header::{DATE, HeaderMap, HeaderName, RETRY_AFTER};
 use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
     ReqwestConnector,
 };
 use object_store::{ClientOptions, RetryConfig};
+
+use crate::seen::Seen;
 
 /// For a store that answers, and asks for patience.
 const MAX_ATTEMPTS: u32 = 10;
@@ -37,30 +38,6 @@ pub(crate) struct Connector {
     pub seen: Seen,
 }
 
-/// What a store's answers have shown of it. Clones see the same.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Seen {
-    pub clock: StoreClock,
-    pub throttles: Throttles,
-    pub is_minio: Arc<AtomicBool>,
-}
-
-/// How often the store has asked us to slow down, whether or not a retry then worked.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Throttles(Arc<AtomicU64>);
-
-impl Throttles {
-    pub fn count(&self) -> u64 {
-        self.0.load(Ordering::Relaxed)
-    }
-
-    fn observe(&self, status: StatusCode) {
-        if is_throttling(status) {
-            self.0.fetch_add(1, Ordering::Relaxed);
-        }
-    }
-}
-
 impl Connector {
     /// A builder asks for the store's own client last, after those that fetch credentials.
     pub fn stores_client(&self) -> Option<HttpClient> {
@@ -74,26 +51,6 @@ impl HttpConnector for Connector {
         let client = HttpClient::new(Patient { inner, seen: self.seen.clone() });
         *self.newest.lock().unwrap_or_else(PoisonError::into_inner) = Some(client.clone());
         Ok(client)
-    }
-}
-
-/// The store's clock, from the `Date` of its answers.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct StoreClock(Arc<Mutex<Option<(Time, Instant)>>>);
-
-impl StoreClock {
-    /// A `Date` is cut to the second, and servers reuse one for a second more.
-    const RESOLUTION: Duration = Duration::from_secs(2);
-
-    pub fn now(&self) -> Option<Time> {
-        let (date, seen) = (*self.0.lock().unwrap_or_else(PoisonError::into_inner))?;
-        date.checked_add_signed(TimeDelta::from_std(Self::RESOLUTION + seen.elapsed()).ok()?)
-    }
-
-    fn observe(&self, headers: &HeaderMap) {
-        if let Some(date) = date_in(headers, DATE) {
-            *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some((date, Instant::now()));
-        }
     }
 }
 
@@ -112,15 +69,7 @@ impl HttpService for Patient {
             attempts += 1;
             let asked_for = match &answer {
                 Ok(response) => {
-                    self.seen.clock.observe(response.headers());
-                    self.seen.throttles.observe(response.status());
-                    if response
-                        .headers()
-                        .get(SERVER)
-                        .is_some_and(|name| name.as_bytes().starts_with(b"MinIO"))
-                    {
-                        self.seen.is_minio.store(true, Ordering::Relaxed);
-                    }
+                    self.seen.observe(response);
                     if !is_transient(response.status()) {
                         return answer;
                     }
@@ -169,20 +118,6 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     }
 }
 
-fn date_in(headers: &HeaderMap, name: HeaderName) -> Option<Time> {
+pub(crate) fn date_in(headers: &HeaderMap, name: HeaderName) -> Option<Time> {
     Some(DateTime::parse_from_rfc2822(headers.get(name)?.to_str().ok()?).ok()?.to_utc())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_date_at_the_end_of_time_is_no_clock() {
-        let headers = HeaderMap::from_iter([(DATE, "31 Dec 262142 23:59:59 GMT".parse().unwrap())]);
-        assert!(date_in(&headers, DATE).is_some());
-        let clock = StoreClock::default();
-        clock.observe(&headers);
-        assert_eq!(clock.now(), None);
-    }
 }

@@ -21,6 +21,7 @@ mod rest;
 mod resume;
 mod s3;
 mod scan;
+mod seen;
 mod sign;
 mod spool;
 mod store;

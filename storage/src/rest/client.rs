@@ -10,7 +10,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::Error;
 use crate::error::{Refusal, Result, root_cause};
-use crate::http::{Connector, Seen, back_off};
+use crate::http::{Connector, back_off};
+use crate::seen::Seen;
 
 pub const QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 pub const PATH: &AsciiSet = &QUERY.remove(b'/');
