@@ -157,7 +157,7 @@ impl Tally {
                 key,
                 state,
                 removed_at: entry.and_then(|entry| entry.removed_at),
-                removed_by: entry.and_then(|entry| entry.removed_by),
+                removed_by: entry.and_then(|entry| entry.removed_at.and(entry.removed_by)),
                 answer: entry.and_then(|entry| entry.answer.clone()),
                 why: (state != Fate::Removed).then(|| state.in_detail(entry)),
             });

@@ -142,8 +142,7 @@ impl Job<'_> {
         let (events, entries) =
             (self.database.last_events(&keys).await?, self.database.removals_of(&keys).await?);
         let alive = events.iter().filter(|last| !matches!(last.event, Event::Deleted { .. }));
-        let under_way =
-            entries.iter().filter(|entry| entry.removed_at.is_none_or(|at| at > self.run.started_at));
+        let under_way = entries.iter().filter(|entry| entry.was_open_after(self.run.started_at));
         Ok(alive.map(|last| last.event.key()).chain(under_way.map(|entry| &entry.key)).cloned().collect())
     }
 }

@@ -22,6 +22,8 @@ pub enum Fate {
     OldVersions,
     /// Kept for good, as something else may use it.
     Protected,
+    /// Another program has written the name again, so it was kept.
+    Rewritten,
     /// The queue has no entry for it.
     Unqueued,
 }
@@ -33,6 +35,7 @@ impl Fate {
             Some(entry) if entry.answer.as_deref() == Some("hidden") => Self::OldVersions,
             Some(entry) if entry.removed_at.is_some() => Self::Removed,
             _ if is_protected => Self::Protected,
+            Some(entry) if entry.kept_at.is_some() => Self::Rewritten,
             Some(entry) if entry.awaiting_hook.is_some() => Self::AwaitingHook,
             Some(entry) if entry.parked => Self::Parked,
             Some(entry) if entry.attempts > 0 => Self::Retrying,
@@ -53,9 +56,10 @@ impl Fate {
                 "the bucket still has old versions, until an erase, --remove-versions or a lifecycle rule takes them"
             }
             Self::Protected => "the key is protected, as something else may use it, so the bytes are kept",
-            Self::Unqueued => {
-                "no removal is on record, as when the name was written again; the next reconcile queues or holds what it finds"
+            Self::Rewritten => {
+                "the name was written again, perhaps by another program, so the bytes were kept"
             }
+            Self::Unqueued => "no removal is on record; the next reconcile queues the bytes if it finds them",
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use blobtend_domain::{Event, Grounds, Nominee, ObjectKey, OwnerId};
+use blobtend_domain::{Grounds, Nominee, ObjectKey, OwnerId};
 use blobtend_projections::{Database, KnownPage};
 use blobtend_storage::{Landmarks, Listed, Span, Spans, Spool};
 use futures::{Stream, StreamExt, TryStreamExt};
@@ -14,6 +14,7 @@ use crate::error::Result;
 use crate::job::{Job, spawn};
 use crate::plan::{A_LINK, ANOTHER_SHAPE, Policy, Verdict};
 use crate::report::Label;
+use crate::rewritten::when_condemned;
 use crate::shapes::Shapes;
 use crate::{Counts, Error, Phase};
 
@@ -206,12 +207,13 @@ async fn judge_by_the_log(
 ) -> Result<()> {
     let keys: Vec<ObjectKey> = listing.iter().filter_map(|entry| entry.name.parse().ok()).collect();
     let last_events = database.last_events(&keys.iter().collect::<Vec<_>>()).await?;
+    let condemned = when_condemned(database, &last_events).await?;
     let logged: HashMap<_, _> = last_events.iter().map(|last| (last.event.key().as_str(), last)).collect();
     for entry in listing {
         let found = match logged.get(entry.name.as_str()) {
             Some(last) => {
-                let deleted_at = matches!(last.event, Event::Deleted { .. }).then_some(last.time);
-                Some((Some(last.owner.clone()), policy.unprojected(&entry, deleted_at)))
+                let condemned_at = condemned.get(last.event.key()).copied();
+                Some((Some(last.owner.clone()), policy.unprojected(&entry, condemned_at)))
             }
             None => policy.unknown(&entry),
         };

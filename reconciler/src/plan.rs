@@ -71,9 +71,10 @@ impl Policy {
         })
     }
 
-    /// For a listed key that the log knows and the projection does not.
-    pub fn unprojected(&self, listed: &Listed, deleted_at: Option<Time>) -> Verdict {
-        match deleted_at {
+    /// For a listed key that the log knows and the projection does not. A deleted one comes with the
+    /// start of the run that deleted it.
+    pub fn unprojected(&self, listed: &Listed, condemned_at: Option<Time>) -> Verdict {
+        match condemned_at {
             _ if !listed.is_regular => A_LINK,
             // A listing's dates may be cut to the second.
             Some(at)

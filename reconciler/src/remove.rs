@@ -1,5 +1,6 @@
 //! Step 5: the only code that removes images, and only those in the queue.
 
+use std::collections::HashSet;
 use std::num::NonZeroU32;
 
 use blobtend_domain::{ObjectKey, RunId, Time};
@@ -12,6 +13,7 @@ use futures::stream::FuturesUnordered;
 use crate::error::Result;
 use crate::job::Job;
 use crate::pace::Backlog;
+use crate::rewritten::Spared;
 use crate::{Control, Kind, Phase};
 
 /// Keys removed under one proof of ownership, in parallel requests.
@@ -45,6 +47,7 @@ struct Remover<'a> {
 struct Results {
     removed: u64,
     failed: u64,
+    rewritten: u64,
     bytes_freed: u64,
     bytes_hidden: u64,
     throttled: Vec<Entry>,
@@ -111,14 +114,16 @@ impl Job<'_> {
     }
 
     /// Returns the keys that the store was too busy for.
-    async fn remove_batch(&mut self, batch: Vec<Entry>) -> Result<Vec<Entry>> {
-        self.withdraw_rewritten(batch.iter().map(|(key, _)| key).collect()).await?;
+    async fn remove_batch(&mut self, mut batch: Vec<Entry>) -> Result<Vec<Entry>> {
+        let spared = self.look_again(batch.iter().map(|(key, _)| key).collect()).await?;
         // The run may have begun long ago, and the database may have been swapped since. So: the
         // store, and then, for each request, the database.
         self.reconciler.prove_and_seal().await?;
-        self.pace.sending(batch.len());
         let remover =
             Remover { store: self.store, database: self.database, control: self.control, run: self.run.id };
+        let results = remover.spare(&mut batch, spared).await?;
+        self.add_up(results);
+        self.pace.sending(batch.len());
         let mut requests: FuturesUnordered<_> =
             batch.chunks(Store::REMOVAL_BATCH).map(|entries| remover.remove(entries)).collect();
         let mut throttled = Vec::new();
@@ -137,6 +142,7 @@ impl Job<'_> {
         let counts = &mut self.run.counts;
         counts.removed += results.removed;
         counts.failed += results.failed;
+        counts.rewritten += results.rewritten;
         counts.bytes_freed += results.bytes_freed;
         counts.bytes_hidden += results.bytes_hidden;
         self.control.advance((results.removed + results.failed) as usize);
@@ -145,6 +151,18 @@ impl Job<'_> {
 }
 
 impl Remover<'_> {
+    /// Takes these keys out of the batch, and records why.
+    async fn spare(
+        &self,
+        batch: &mut Vec<Entry>,
+        Spared { rewritten, unreadable }: Spared,
+    ) -> Result<Results> {
+        let keys: HashSet<_> = rewritten.iter().chain(unreadable.iter().map(|(key, _)| key)).collect();
+        let entries: Vec<_> = batch.extract_if(.., |(key, _)| keys.contains(key)).collect();
+        let rewritten = self.database.keep_after_all(&rewritten.iter().collect::<Vec<_>>(), self.run).await?;
+        Ok(Results { rewritten, ..self.record(&entries, unreadable).await? })
+    }
+
     /// Removes only what the database still has queued, and the log has deleted. That also leaves
     /// out the keys of an erase that the cache hook has yet to accept.
     async fn remove(&self, entries: &[Entry]) -> Result<Results> {

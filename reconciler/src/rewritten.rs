@@ -3,28 +3,56 @@
 //! blobtend never reuses a key, but an application writes `avatars/42.jpg` again and again, and an
 //! entry can wait in the queue for hours.
 
-use blobtend_domain::{ObjectKey, Time};
-use blobtend_projections::QueueEntry;
+use std::collections::{BTreeMap, HashMap};
+
+use blobtend_domain::{Event, ObjectKey, Time};
+use blobtend_projections::{Database, Recorded};
+use blobtend_storage::{Listed, Removal};
 use futures::{StreamExt, TryStreamExt};
 
-use crate::KeyPatterns;
 use crate::error::Result;
 use crate::job::Job;
+use crate::{KeyPatterns, Run};
 
 const HEADS_AT_ONCE: usize = 32;
 
+/// The keys that must not be removed now.
+#[derive(Default)]
+pub(crate) struct Spared {
+    pub rewritten: Vec<ObjectKey>,
+    /// Each is a failed attempt.
+    pub unreadable: Vec<(ObjectKey, Removal)>,
+}
+
 impl Job<'_> {
-    /// Takes out of the queue those of these keys that were written again after they were judged.
-    /// They are then like any deleted key that is back in the store, and are judged anew.
-    pub async fn withdraw_rewritten(&mut self, keys: Vec<&ObjectKey>) -> Result<()> {
-        let mut entries = self.database.removals_of(&self.open_to_others(keys).await?).await?;
-        entries.retain(|entry| entry.removed_at.is_none());
-        let looks: Vec<_> = entries.into_iter().map(|entry| self.if_rewritten(entry)).collect();
-        let rewritten: Vec<_> = futures::stream::iter(looks).buffered(HEADS_AT_ONCE).try_collect().await?;
-        let rewritten: Vec<_> = rewritten.into_iter().flatten().collect();
-        self.database.withdraw_removals(&rewritten).await?;
-        self.run.counts.rewritten += rewritten.len() as u64;
-        Ok(())
+    /// Looks at those of these queued keys that another program may write.
+    pub async fn look_again(&self, keys: Vec<&ObjectKey>) -> Result<Spared> {
+        let keys = self.open_to_others(keys).await?;
+        if keys.is_empty() {
+            return Ok(Spared::default());
+        }
+        let judged = self.when_judged(&keys).await?;
+        let looks: Vec<_> = keys.iter().map(|key| self.look_at(key)).collect();
+        let seen: Vec<_> = futures::stream::iter(looks).buffered(HEADS_AT_ONCE).try_collect().await?;
+        let mut spared = Spared::default();
+        for (key, seen) in keys.into_iter().zip(seen) {
+            match seen.map(|listed| listed?.modified.zip(judged.get(key).copied())) {
+                Ok(Some((modified, judged))) if modified > judged => spared.rewritten.push(key.clone()),
+                Ok(_) => {}
+                Err(why) => spared.unreadable.push((key.clone(), Removal::Failed(why.to_string()))),
+            }
+        }
+        Ok(spared)
+    }
+
+    /// The inner error is this key's alone, as the store still answers for its marks.
+    pub async fn look_at(&self, key: &ObjectKey) -> Result<Result<Option<Listed>, blobtend_storage::Error>> {
+        self.control.check()?;
+        let seen = self.store.look(key).await;
+        if seen.is_err() {
+            self.store.bookkeeping().await?;
+        }
+        Ok(seen)
     }
 
     /// A claim speaks for the prefix alone, and not for the old application's legacy keys.
@@ -38,15 +66,40 @@ impl Job<'_> {
         Ok(keys)
     }
 
-    async fn if_rewritten(&self, entry: QueueEntry) -> Result<Option<ObjectKey>> {
-        self.control.check()?;
-        let modified = self.store.look(&entry.key).await?.and_then(|listed| listed.modified);
-        Ok((modified > Some(self.judged_at(&entry))).then_some(entry.key))
+    /// When a run last began to judge each key, by the earlier clock.
+    async fn when_judged(&self, keys: &[&ObjectKey]) -> Result<HashMap<ObjectKey, Time>> {
+        let mut judged = when_condemned(self.database, &self.database.last_events(keys).await?).await?;
+        for entries in self.database.removals_of(keys).await?.chunk_by(|a, b| a.key == b.key) {
+            if let [_, .., requeued] = entries {
+                judged.insert(requeued.key.clone(), requeued.queued_at);
+            }
+        }
+        let lead = self.run.started_at - self.now();
+        judged.values_mut().for_each(|time| *time = time.checked_sub_signed(lead).unwrap_or(Time::MIN_UTC));
+        Ok(judged)
     }
+}
 
-    /// A run judges by a listing that can be as old as the run. The time is by the earlier clock.
-    fn judged_at(&self, entry: &QueueEntry) -> Time {
-        let waited = self.run.started_at - entry.queued_at.min(self.run.started_at);
-        self.now().checked_sub_signed(waited).unwrap_or(Time::MIN_UTC)
+/// For each `Deleted`, when its run began. A run goes by a listing that can be that old, so whatever
+/// is written later is not what it meant to delete.
+pub(crate) async fn when_condemned(
+    database: &Database,
+    events: &[Recorded],
+) -> Result<HashMap<ObjectKey, Time>> {
+    let mut by_run = BTreeMap::<_, Vec<_>>::new();
+    for Recorded { event, time, .. } in events {
+        if let Event::Deleted { key, run, .. } = event {
+            by_run.entry(*run).or_default().push((key.clone(), *time));
+        }
     }
+    let mut times = HashMap::new();
+    for (run, deleted) in by_run {
+        let run = match run {
+            Some(id) => Run::numbered(database, id).await?,
+            None => None,
+        };
+        let start = run.map_or(Time::MAX_UTC, |run| run.started_at);
+        times.extend(deleted.into_iter().map(|(key, time)| (key, start.min(time))));
+    }
+    Ok(times)
 }

@@ -51,7 +51,7 @@ impl Job<'_> {
                 after = after.max(Some((since, key.clone())));
                 // The database may have had another prefix before, which is not proved to be ours.
                 let is_ours = policy.prefix.contains(&key) && policy.exemption(known.key, false).is_none();
-                if is_ours && (claim.exclusive || !self.is_rewritten(&policy, known, &key).await?) {
+                if is_ours && (claim.exclusive || !self.may_be_rewritten(&policy, known, &key).await?) {
                     let nominee = Nominee { key, size: known.size, grounds: Grounds::Unselected };
                     candidates.push(Candidate { owner: known.owner.parse()?, nominee })?;
                 }
@@ -63,12 +63,11 @@ impl Job<'_> {
     }
 
     /// Such a key may be another program's new image. It is left for `reconcile` to report.
-    async fn is_rewritten(&self, policy: &Policy, known: &Known<'_>, key: &ObjectKey) -> Result<bool> {
+    async fn may_be_rewritten(&self, policy: &Policy, known: &Known<'_>, key: &ObjectKey) -> Result<bool> {
         if !policy.is_reusable(known.key) {
             return Ok(false);
         }
-        self.control.check()?;
-        let listed = self.store.head(key).await?.map(|seen| seen.into_listed(key.to_string()));
+        let Ok(listed) = self.look_at(key).await? else { return Ok(true) };
         Ok(policy.known(known, listed.as_ref()) == Some(Verdict::Orphan(Grounds::Rewritten)))
     }
 }

@@ -54,6 +54,9 @@ impl View for Explanation {
             (Some(at), Some(run), Some(answer)) => {
                 writeln!(out, "{:5}  {}  run {run} removed it; the store's answer: {answer}", "", time(at))
             }
+            (_, Some(run), _) if let Some(at) = entry.kept_at => {
+                writeln!(out, "{:5}  {}  run {run} kept it, as it had been written again", "", time(at))
+            }
             _ => writeln!(
                 out,
                 "{:5}  {}  queued; {} failed attempts",

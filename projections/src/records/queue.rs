@@ -40,10 +40,20 @@ pub struct QueueEntry {
     pub awaiting_hook: Option<String>,
     /// When the store confirmed the removal.
     pub removed_at: Option<Time>,
-    /// The run to which it did.
+    /// The run that ended the entry.
     pub removed_by: Option<RunId>,
     /// What the store said when it confirmed the removal.
     pub answer: Option<String>,
+    /// When a run found that the name had been written again, and ended the entry without a removal.
+    #[sqlx(default)]
+    pub kept_at: Option<Time>,
+}
+
+impl QueueEntry {
+    /// Whether it was still in the queue at some time after this one.
+    pub fn was_open_after(&self, time: Time) -> bool {
+        self.removed_at.or(self.kept_at).is_none_or(|ended| ended > time)
+    }
 }
 
 /// The entries that are not finished. Each counts once.
@@ -76,10 +86,14 @@ pub struct Failure {
     pub next_attempt_at: Option<Time>,
 }
 
-/// Reads [`QueueEntry`] rows.
+/// Reads [`QueueEntry`] rows. In the table, `removed_at` ends an entry whose bytes were kept too.
 fn select_entries() -> String {
     format!(
-        "SELECT *, CASE WHEN removed_at IS NULL AND {} THEN coalesce(
+        "SELECT key, owner, size, queued_at, attempts, last_error, next_attempt_at, parked, removed_by,
+            nullif(answer, 'kept') AS answer,
+            CASE WHEN answer = 'kept' THEN NULL ELSE removed_at END AS removed_at,
+            CASE WHEN answer = 'kept' THEN removed_at END AS kept_at,
+            CASE WHEN removed_at IS NULL AND {} THEN coalesce(
             (SELECT last_error FROM blobtend.hook_places WHERE owner = removals.owner),
             'it has not been told yet') END AS awaiting_hook
          FROM blobtend.removals",
@@ -149,6 +163,11 @@ impl Database {
         Ok((sizes.len() as u64, sizes.into_iter().map(i64::unsigned_abs).fold(0, u64::saturating_add)))
     }
 
+    /// Ends entries without a removal. Returns how many, as [`finish_removals`](Self::finish_removals) does.
+    pub async fn keep_after_all(&self, keys: &[&ObjectKey], run: RunId) -> Result<u64> {
+        Ok(self.finish_removals(keys, "kept", run).await?.0)
+    }
+
     /// Counts an attempt against each key, unless another run has just counted the same one.
     pub async fn fail_removals(&self, failures: &[Failure]) -> Result<()> {
         if failures.is_empty() {
@@ -184,8 +203,8 @@ impl Database {
         self.sql(sql).time(queued_by).value().await
     }
 
-    /// Queues deleted keys again that a listing begun at `seen_after` still showed. A key that was
-    /// removed since then is left alone: the listing is simply older.
+    /// Queues deleted keys again, as of `seen_after`, that a listing begun then still showed. A key
+    /// that was removed since then is left alone: the listing is simply older.
     pub async fn requeue(&self, keys: &[(&OwnerId, &ObjectKey, u64)], seen_after: Time) -> Result<()> {
         if keys.is_empty() {
             return Ok(());
@@ -193,8 +212,8 @@ impl Database {
         let sql = "
             INSERT INTO blobtend.removals (owner, key, size, round, queued_at)
             SELECT seen.value ->> 0, seen.value ->> 1, (seen.value ->> 2)::bigint,
-                   1 + (SELECT count(*) FROM blobtend.removals WHERE key = seen.value ->> 1), clock.now
-            FROM jsonb_array_elements($1::jsonb) AS seen, blobtend.clock
+                   1 + (SELECT count(*) FROM blobtend.removals WHERE key = seen.value ->> 1), $2::timestamptz
+            FROM jsonb_array_elements($1::jsonb) AS seen
             WHERE NOT EXISTS (SELECT 1 FROM blobtend.removals WHERE key = seen.value ->> 1
                               AND (removed_at IS NULL OR removed_at > $2::timestamptz))
             ORDER BY 2 ON CONFLICT DO NOTHING";
@@ -202,17 +221,17 @@ impl Database {
     }
 
     /// Drops these keys' unfinished entries, so that their bytes stay.
-    pub async fn withdraw_removals(&self, keys: &[ObjectKey]) -> Result<()> {
-        if keys.is_empty() {
-            return Ok(());
-        }
+    pub(super) async fn withdraw_removals(&self, keys: &[ObjectKey]) -> Result<()> {
         let sql = format!("DELETE FROM blobtend.removals WHERE {}", self.unfinished_among_listed());
         self.sql(&sql).json(keys).run().await
     }
 
     /// Unfinished entries, in key order.
     pub async fn queue(&self, after: &str, limit: usize) -> Result<Vec<QueueEntry>> {
-        let sql = format!("{} WHERE removed_at IS NULL AND key > $1 ORDER BY key LIMIT $2", select_entries());
+        let sql = format!(
+            "{} WHERE removals.removed_at IS NULL AND key > $1 ORDER BY key LIMIT $2",
+            select_entries()
+        );
         self.sql(&sql).text(after).integer(limit).all().await
     }
 

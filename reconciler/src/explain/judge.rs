@@ -9,6 +9,7 @@ use super::case::Case;
 use crate::error::Result;
 use crate::fate::{Fate, when, why_deleted};
 use crate::plan::{Doubt, Verdict as Planned};
+use crate::rewritten::when_condemned;
 
 impl Case<'_> {
     pub async fn judge(&mut self) -> Result<()> {
@@ -88,10 +89,10 @@ impl Case<'_> {
             return Ok(Some(Planned::Doubtful(Doubt::Disputed)));
         };
         let entry = self.found.removals.last().cloned();
-        let is_under_way =
-            entry.as_ref().is_some_and(|entry| entry.removed_at.is_none_or(|at| at > self.began_at));
+        let is_under_way = entry.as_ref().is_some_and(|entry| entry.was_open_after(self.began_at));
         if let Some(listed) = self.listed.as_ref().filter(|_| !is_under_way) {
-            return Ok(Some(self.policy.unprojected(listed, Some(time))));
+            let condemned_at = when_condemned(self.database, &self.found.events).await?.into_values().next();
+            return Ok(Some(self.policy.unprojected(listed, condemned_at)));
         }
         let fate = Fate::of(entry.as_ref(), is_protected);
         let verdict = match fate {

@@ -62,7 +62,8 @@ struct Receipt {
 #[expect(dead_code, reason = "only described")]
 struct ErasedKey {
     key: String,
-    /// `removed`, `waiting`, `awaiting_hook`, `retrying`, `parked`, `old_versions`, `protected` or `unqueued`.
+    /// `removed`, `waiting`, `awaiting_hook`, `retrying`, `parked`, `old_versions`, `protected`,
+    /// `rewritten` or `unqueued`.
     state: String,
     /// When the store confirmed the removal.
     #[schema(format = DateTime, required)]

@@ -49,6 +49,9 @@ struct Removal {
     /// `removed`, `absent`, `hidden` or `versions_removed`.
     #[schema(required)]
     answer: Option<String>,
+    /// When that run kept the bytes instead, as the name had been written again.
+    #[schema(format = DateTime, required)]
+    kept_at: Option<String>,
 }
 
 #[derive(Deserialize, IntoParams)]
