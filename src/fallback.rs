@@ -43,7 +43,7 @@ impl Blobtend {
             // It has just been set. To answer with no image would show a state that never was.
             *pointer = self.database().pointer(&pointer.owner, &pointer.slot).await?;
         } else if loaded.avatar.falls_back_to(&key, &loaded.facts)
-            && let Some(seen) = self.store().await?.head(&key).await?
+            && let Some(seen) = self.store().await?.head_exactly(&key).await?
         {
             (pointer.key, pointer.size, pointer.legacy) = (Some(key), Some(seen.size), true);
         }

@@ -120,7 +120,7 @@ impl Store {
     pub async fn head_exactly(&self, key: &ObjectKey) -> Result<Option<Sighting>> {
         let seen = self.head(key).await?;
         match &self.place.store {
-            StoreLocation::Directory(root) if seen.is_some() && !directory::spells(root, key).await? => {
+            StoreLocation::Directory(root) if seen.is_some() && !directory::is_exact(root, key).await? => {
                 Ok(None)
             }
             _ => Ok(seen),

@@ -29,8 +29,21 @@ pub(crate) fn open(root: &Path, prefix: &Prefix) -> Result<Opened> {
     Ok((Arc::new(objects.with_fsync(true)), Arc::new(directory)))
 }
 
+/// Whether a key that was found is also spelt so on the disk. Searching folders is slow, and needed
+/// only where letter case is ignored.
+pub(crate) async fn is_exact(root: &Path, key: &ObjectKey) -> Result<bool> {
+    let path = root.join(key.as_str());
+    let name = path.file_name().unwrap_or_default();
+    for spelling in [name.to_ascii_uppercase(), name.to_ascii_lowercase()] {
+        if tokio::fs::try_exists(path.with_file_name(spelling)).await.is_ok_and(|exists| !exists) {
+            return Ok(true);
+        }
+    }
+    spells(root, key).await
+}
+
 /// Whether the folders on the way to a key list each part of it in this very spelling.
-pub(crate) async fn spells(root: &Path, key: &ObjectKey) -> Result<bool> {
+async fn spells(root: &Path, key: &ObjectKey) -> Result<bool> {
     let (mut folder, name) = (root.to_owned(), key.to_string());
     let search = tokio::task::spawn_blocking(move || {
         for part in name.split('/') {
