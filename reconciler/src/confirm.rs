@@ -49,8 +49,11 @@ impl Job<'_> {
     }
 
     async fn confirm_batch(&mut self, suspects: &[Suspect]) -> Result<()> {
-        // The log is read before and after everything else. Where the two readings agree, the key
-        // stood still, and whatever disagrees with them is really wrong.
+        // The log is read before and after everything else. A key that got no event meanwhile stood
+        // still, and whatever disagrees with it is really wrong. Its state would not show that: it
+        // can be replaced and selected again.
+        let keys: Vec<_> = suspects.iter().map(|suspect| &suspect.key).collect();
+        let first_positions = self.last_positions(&keys).await?;
         let owned: Vec<_> = suspects.iter().map(|suspect| (&suspect.owner, &suspect.key)).collect();
         let before = self.database.load_objects(&owned).await?;
         let looks: Vec<_> = suspects
@@ -59,21 +62,20 @@ impl Job<'_> {
             .map(|(suspect, object)| look(self.store, suspect, object.as_ref()))
             .collect();
         let seen: Vec<_> = futures::stream::iter(looks).buffered(CHECKS_AT_ONCE).try_collect().await?;
-        let page = self
-            .database
-            .known_among(&suspects.iter().map(|suspect| &suspect.key).collect::<Vec<_>>())
-            .await?;
+        let page = self.database.known_among(&keys).await?;
         // By owner, as the log was read: an import may just have given the key to another.
         let projected: HashMap<_, _> =
             page.rows()?.into_iter().map(|known| ((known.owner, known.key), known.standing)).collect();
         let after = self.database.load_objects(&owned).await?;
+        let last_positions = self.last_positions(&keys).await?;
 
         let mut fresh_checks = Vec::new();
-        for (((suspect, seen), before), after) in suspects.iter().zip(seen).zip(before).zip(after) {
+        for ((suspect, seen), after) in suspects.iter().zip(seen).zip(after) {
             let standing = after.as_ref().map(|object| object.standing);
             let alive = standing.filter(|standing| *standing != Standing::Deleted);
             let row = projected.get(&(suspect.owner.as_str(), suspect.key.as_str()));
-            if before == after && alive != row.copied() {
+            let stood_still = first_positions.get(&suspect.key) == last_positions.get(&suspect.key);
+            if stood_still && alive != row.copied() {
                 self.note_drift(&suspect.key, Some(&suspect.owner))?;
             }
             self.settle(suspect, standing, &seen)?;
@@ -96,6 +98,11 @@ impl Job<'_> {
         }
         self.control.advance(suspects.len());
         Ok(())
+    }
+
+    async fn last_positions(&self, keys: &[&ObjectKey]) -> Result<HashMap<ObjectKey, u64>> {
+        let events = self.database.last_events(keys).await?;
+        Ok(events.into_iter().map(|last| (last.event.key().clone(), last.position)).collect())
     }
 
     fn settle(&mut self, suspect: &Suspect, standing: Option<Standing>, seen: &Seen) -> Result<()> {

@@ -20,6 +20,7 @@ mod operation;
 mod oracle;
 mod process;
 mod schedule;
+mod scripted;
 mod serve;
 mod site;
 mod store;

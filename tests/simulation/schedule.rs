@@ -59,6 +59,11 @@ impl World<'_> {
     /// Runs one operation to its end, while nothing else runs.
     pub fn complete(&mut self, role: Role, operation: Operation) -> Result<Answer> {
         self.begin(role, operation);
+        self.finish(role)
+    }
+
+    /// The same, for one that has begun.
+    pub fn finish(&mut self, role: Role) -> Result<Answer> {
         for _ in 0..MOST_ROUNDS {
             match self.collect() {
                 Some(answer) => return answer,
