@@ -141,14 +141,11 @@ impl Job<'_> {
                 (Verdict::Doubtful(doubt), Some(owner)) => {
                     survey.suspects.push(Suspect { key: name.try_into()?, owner, size, doubt })?;
                 }
-                (Verdict::Retained { until }, owner) => {
+                (Verdict::Retained { until, is_recorded }, owner) => {
+                    let why = if is_recorded { "nothing points at it" } else { "the log does not know it" };
                     let reason = || match until {
-                        Some(until) => {
-                            format!("nothing points at it, and it is kept until {}", until.format("%FT%TZ"))
-                        }
-                        None => {
-                            "the log does not know it, and the store gives no date to judge it by".to_owned()
-                        }
+                        Some(until) => format!("{why}, and it is kept until {}", until.format("%FT%TZ")),
+                        None => format!("{why}, and the store gives no date to judge it by"),
                     };
                     self.note(Label::Retained, &name, owner.as_ref(), size, reason)?;
                 }

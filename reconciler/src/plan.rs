@@ -22,6 +22,7 @@ pub(crate) enum Verdict {
     /// Kept until then; for good if it has no date.
     Retained {
         until: Option<Time>,
+        is_recorded: bool,
     },
     Orphan(Grounds),
     Foreign(&'static str),
@@ -65,7 +66,7 @@ impl Policy {
                 Verdict::Orphan(if is_rewritten { Grounds::Rewritten } else { Grounds::Unselected })
             }
             (Standing::Unselected { since }, Some(_)) => {
-                Verdict::Retained { until: Some(self.retention.end(since)) }
+                Verdict::Retained { until: Some(self.retention.end(since)), is_recorded: true }
             }
             (Standing::Unselected { .. } | Standing::Deleted, _) => return None,
         })
@@ -114,7 +115,9 @@ impl Policy {
     pub fn unknown(&self, listed: &Listed) -> Option<(Option<OwnerId>, Verdict)> {
         let by_age = |window: Retention, grounds: fn(Time) -> Grounds| match listed.modified {
             Some(modified) if window.has_passed(modified, self.now) => Verdict::Orphan(grounds(modified)),
-            modified => Verdict::Retained { until: modified.map(|modified| window.end(modified)) },
+            modified => {
+                Verdict::Retained { until: modified.map(|modified| window.end(modified)), is_recorded: false }
+            }
         };
         let unrecorded = || by_age(self.retention, |modified| Grounds::Unrecorded { modified });
         Some(match self.prefix.shape_of(&listed.name) {
@@ -181,7 +184,10 @@ mod tests {
     #[test]
     fn a_known_key_ages_by_its_event_and_not_by_its_file() {
         let since = |number| Standing::Unselected { since: day(number) };
-        assert_eq!(known(since(94), Some(listed())), Some(Verdict::Retained { until: Some(day(101)) }));
+        assert_eq!(
+            known(since(94), Some(listed())),
+            Some(Verdict::Retained { until: Some(day(101)), is_recorded: true })
+        );
         assert_eq!(known(since(93), Some(listed())), Some(Verdict::Orphan(Grounds::Unselected)));
         assert_eq!(known(since(93), None), Some(Verdict::Orphan(Grounds::Unselected)));
         assert_eq!(known(since(94), None), None);
@@ -191,8 +197,8 @@ mod tests {
     fn an_unknown_key_ages_by_its_date_and_is_kept_without_one() {
         let dated = |modified| unknown(Listed { modified, ..listed() }).unwrap();
         assert_eq!(dated(Some(day(93))), Verdict::Orphan(Grounds::Unrecorded { modified: day(93) }));
-        assert_eq!(dated(Some(day(94))), Verdict::Retained { until: Some(day(101)) });
-        assert_eq!(dated(None), Verdict::Retained { until: None });
+        assert_eq!(dated(Some(day(94))), Verdict::Retained { until: Some(day(101)), is_recorded: false });
+        assert_eq!(dated(None), Verdict::Retained { until: None, is_recorded: false });
     }
 
     #[test]

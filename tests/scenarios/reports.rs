@@ -110,3 +110,17 @@ fn only_old_sweeps_that_did_nothing_are_forgotten(world: &World) {
     world.run("runs").exits(0).with(kept.iter().map(|id| json!({ "id": id })).collect());
     world.run("receipt 7").exits(0);
 }
+
+#[test]
+fn the_report_tells_an_unrecorded_key_from_a_replaced_one() {
+    let world = World::local();
+    let [_, _] = ["1"; 2].map(|owner| world.upload(owner));
+    world.store.put(&unknown_key("2"), "uploaded after the backup");
+
+    world.run("reconcile --dry-run --report report").exits(0).with(json!({ "retained": 2 }));
+
+    let report = String::from_utf8(world.read("report")).unwrap();
+    let is_unrecorded: Vec<_> =
+        report.lines().map(|line| line.contains("the log does not know it")).collect();
+    assert_eq!(is_unrecorded, [false, true], "{report}");
+}

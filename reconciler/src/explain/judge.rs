@@ -31,7 +31,7 @@ impl Case<'_> {
         match planned {
             Planned::Live => self.live(object),
             Planned::Doubtful(doubt) => self.settle(doubt, object).await?,
-            Planned::Retained { until } => self.retained(until, object).await?,
+            Planned::Retained { until, .. } => self.retained(until, object).await?,
             Planned::Orphan(grounds) => self.orphan(grounds, object).await?,
             Planned::Foreign(why) => {
                 self.conclude(Verdict::Foreign, format!("{why}; cleanup leaves it alone"))
