@@ -7,6 +7,9 @@ use crate::{Invalid, Time, serde_as_text};
 const MINUTE: u64 = 60;
 const HOUR: u64 = 60 * MINUTE;
 const DAY: u64 = 24 * HOUR;
+/// As humantime reads them.
+const MONTH: u64 = 2_630_016;
+const YEAR: u64 = 31_557_600;
 const LONGEST: Duration = Duration::from_secs(36_525 * DAY);
 
 /// How long an object that nothing points at is kept. Parsed from text such as `7d` or `90min`.
@@ -103,7 +106,7 @@ pub fn parse_timeout(what: &'static str, text: &str) -> Result<Duration, Invalid
 impl fmt::Display for Retention {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let seconds = self.0.as_secs();
-        let (size, unit) = [(DAY, "d"), (HOUR, "h"), (MINUTE, "min")]
+        let (size, unit) = [(YEAR, "y"), (MONTH, "months"), (DAY, "d"), (HOUR, "h"), (MINUTE, "min")]
             .into_iter()
             .find(|(size, _)| seconds > 0 && seconds.is_multiple_of(*size))
             .unwrap_or((1, "s"));

@@ -128,3 +128,10 @@ fn no_legacy_key_lies_in_blobtends_own_folders() {
 
     assert!("{owner}/.blobtend/marks/a".parse::<blobtend_domain::LegacyTemplate>().is_err());
 }
+
+#[test]
+fn a_retention_prints_in_the_unit_that_it_was_given_in() {
+    for text in ["0s", "90s", "18min", "12h", "30d", "18months", "2y"] {
+        assert_eq!(text.parse::<Retention>().unwrap().to_string(), text);
+    }
+}
