@@ -146,6 +146,8 @@ pub enum Command {
         action: Option<ConfigAction>,
     },
     /// Print a script that makes a shell complete commands and flags
+    ///
+    /// Source it, or save it where the shell looks for completions. That folder may not exist yet.
     Completions { shell: clap_complete::Shell },
 }
 

@@ -75,6 +75,14 @@ impl View for Receipt {
         writeln!(out, "Receipt for {}, erased{by} at {}: {state}", self.owner, time(self.erased_at))?;
         writeln!(out, "{} removed, {} pending", Count(self.removed), Count(self.pending))?;
         self.keys.iter().try_for_each(|key| match (&key.why, key.removed_at.zip(key.removed_by)) {
+            (None, Some((at, run))) if key.answer.as_deref() == Some("versions_removed") => {
+                writeln!(
+                    out,
+                    "  {}  hidden at {}, run {run}; its old versions are removed too",
+                    key.key,
+                    time(at)
+                )
+            }
             (None, Some((at, run))) => {
                 let answer = key.answer.as_deref().unwrap_or_default();
                 writeln!(out, "  {}  {answer} at {}, run {run}", key.key, time(at))
