@@ -104,9 +104,12 @@ impl World<'_> {
         let (counts, oracle) = (&run.counts, &mut self.oracle);
         assert_eq!((counts.changed, counts.drifted), (0, 0), "a false alarm: {run:?}");
         assert!(counts.missing == 0 || oracle.was_restored, "a false alarm: {run:?}");
-        if let Some(Heard { confirmed, failed }) = heard {
+        if let Some(Heard { confirmed, failed, unreadable }) = heard {
             assert!(counts.removed <= confirmed, "the store confirmed only {confirmed}: {run:?}");
-            assert_eq!(counts.failed, failed, "the store failed another number of keys: {run:?}");
+            assert!(
+                (failed..=failed + unreadable).contains(&counts.failed),
+                "the store failed another number of keys: {run:?}"
+            );
         }
         if run.kind != Kind::Erase {
             oracle.cleaned_at(then.position);

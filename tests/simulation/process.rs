@@ -56,6 +56,8 @@ pub struct Running {
 pub struct Heard {
     pub confirmed: u64,
     pub failed: u64,
+    /// Refused looks at deleted keys. The last look before a removal fails it.
+    pub unreadable: u64,
 }
 
 impl Role {

@@ -27,6 +27,8 @@ impl World<'_> {
             Call::Put(key, bytes, reply) => send(reply, self.put(role, key, bytes)),
             Call::Get(key, reply) => {
                 let is_answered = !self.strikes(Fault::StoreRefuses);
+                let is_deleted = self.oracle.ledger.deleted_at(&key).is_some();
+                self.process(role).heard.unreadable += u64::from(is_deleted && !is_answered);
                 send(reply, is_answered.then(|| self.bucket.objects.get(&key).cloned()));
             }
             Call::Delete(key, reply) => send(reply, Some(self.delete(role, &key))),
