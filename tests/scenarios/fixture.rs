@@ -86,7 +86,7 @@ fn it_has_every_kind_of_event_and_record(world: &World) {
     assert_eq!(kinds("history", "check"), "head listing read");
     assert_eq!(kinds("history", "cause"), "cleared erased replaced withdrawn");
     assert_eq!(kinds("history", "reason"), "erased never_selected retired staged superseded unrecorded");
-    assert_eq!(kinds("runs", "kind"), "dry_run erase reconcile retire retry sweep");
+    assert_eq!(kinds("runs", "kind"), "dry_retire dry_run erase reconcile retire retry sweep");
     let records = "answers counters erasures hook hook_places jobs marks protected removals runs secrets \
                    settings tokens uploads";
     for table in records.split(' ') {
