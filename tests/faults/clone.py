@@ -17,7 +17,7 @@ def promote_clone(traffic: Traffic, original: Postgres, clone: Postgres) -> None
     traffic.await_uploads()
     clone.follow(original)
     clone.start()
-    clone.sql("SELECT pg_promote()")
+    clone.promote()
     site.lab.count("clones promoted")
 
     # Both clean up, and only the original may remove.

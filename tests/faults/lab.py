@@ -18,7 +18,7 @@ Process = subprocess.Popen[bytes]
 Words = Sequence[str | Path]
 
 SERVICES = Path(__file__).resolve().parents[2] / ".ci/services"
-PROGRAMS = ("initdb", "minio", "pg_basebackup", "pgbouncer", "postgres", "psql")
+PROGRAMS = ("initdb", "minio", "pg_basebackup", "pg_ctl", "pgbouncer", "postgres", "psql")
 PATIENCE = 120
 
 # PostgreSQL and PgBouncer refuse to run as root.

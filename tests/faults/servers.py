@@ -88,6 +88,10 @@ class Postgres(Database):
             "pg_basebackup", "-d", original.url, "--no-sync", "--checkpoint=fast", "--write-recovery-conf"
         )
 
+    def promote(self) -> None:
+        # A statement that waited would hold a snapshot, and so hold up the replay that it waits for.
+        self._run("pg_ctl", "promote")
+
     def start(self) -> None:
         self.process = self.lab.start(self.name, ["postgres", "-D", self.folder, "-p", str(self.port)], {})
         self.wait_until_it_answers()
