@@ -116,7 +116,7 @@ impl Job<'_> {
                 self.run.counts.listed += page.len() as u64;
                 let keys: Vec<ObjectKey> = page.iter().filter_map(|entry| entry.name.parse().ok()).collect();
                 let protected = self.database.protected_among(&keys).await?;
-                let accounted_for = self.accounted_for(&keys).await?;
+                let mut kept = Vec::new();
                 for entry in page {
                     let is_ours = entry.is_regular
                         && matches!(prefix.shape_of(&entry.name), Shape::Upload(_) | Shape::Staged(_));
@@ -126,23 +126,30 @@ impl Job<'_> {
                         self.run.counts.retained += 1;
                     } else if is_ours && !protected.contains(&entry.name) {
                         nominate(entry)?;
-                    } else if !accounted_for.contains(entry.name.as_str()) {
-                        // The receipt has only this count to tell of it.
-                        self.run.counts.foreign += u64::from(!entry.name.ends_with('/'));
+                    } else if !entry.name.ends_with('/') {
+                        kept.push(entry.name);
                     }
                 }
+                // The receipt has only this count to tell of them.
+                self.run.counts.foreign += self.count_unexplained(&kept).await?;
             }
         }
         Ok(leftovers)
     }
 
-    /// The listed keys that the log or the queue explains. A deleted key that is back is not one.
-    async fn accounted_for(&self, keys: &[ObjectKey]) -> Result<HashSet<ObjectKey>> {
+    /// Counts the names that neither the log nor the queue explains, such as a deleted key that is back.
+    async fn count_unexplained(&self, names: &[String]) -> Result<u64> {
+        let keys: Vec<ObjectKey> = names.iter().filter_map(|name| name.parse().ok()).collect();
         let keys: Vec<_> = keys.iter().collect();
         let (events, entries) =
             (self.database.last_events(&keys).await?, self.database.removals_of(&keys).await?);
         let alive = events.iter().filter(|last| !matches!(last.event, Event::Deleted { .. }));
         let under_way = entries.iter().filter(|entry| entry.was_open_after(self.run.started_at));
-        Ok(alive.map(|last| last.event.key()).chain(under_way.map(|entry| &entry.key)).cloned().collect())
+        let explained: HashSet<_> = alive
+            .map(|last| last.event.key())
+            .chain(under_way.map(|entry| &entry.key))
+            .map(ObjectKey::as_str)
+            .collect();
+        Ok(names.iter().filter(|name| !explained.contains(name.as_str())).count() as u64)
     }
 }

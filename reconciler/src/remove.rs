@@ -1,6 +1,6 @@
 //! Step 5: the only code that removes images, and only those in the queue.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::num::NonZeroU32;
 
 use blobtend_domain::{ObjectKey, RunId, Time};
@@ -185,8 +185,8 @@ impl Remover<'_> {
     }
 
     async fn record(&self, entries: &[Entry], answers: Vec<(ObjectKey, Removal)>) -> Result<Results> {
-        let attempts =
-            |key: &ObjectKey| entries.iter().find(|entry| entry.0 == *key).map_or(0, |entry| entry.1);
+        let attempts: HashMap<_, _> = entries.iter().map(|(key, attempts)| (key, *attempts)).collect();
+        let attempts = |key: &ObjectKey| attempts.get(key).copied().unwrap_or_default();
         let (Self { database, run, .. }, mut results) = (self, Results::default());
         let (mut removed, mut hidden, mut absent, mut refused) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
