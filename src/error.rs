@@ -3,6 +3,9 @@ use blobtend_images::{ImageError, MAX_BYTES};
 use blobtend_reconciler::{Outcome, Run, Stopped};
 use blobtend_storage::Place;
 
+/// The result of any of blobtend's operations.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
 /// Why an operation did not happen. [`kind`](Self::kind) says what to do about it.
 #[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]

@@ -31,43 +31,30 @@
 
 #![warn(missing_docs)]
 
+mod access;
+mod adopt;
 mod audit;
+mod avatars;
 mod cleanup;
-mod direct;
-mod doctor;
-mod download;
 mod error;
-mod explain;
-mod fallback;
-mod feed;
-mod history;
+mod handle;
+mod health;
 mod hook;
 #[cfg(feature = "server")]
 pub mod http;
 mod import;
-mod legacy;
-mod links;
 mod off_thread;
-mod once;
-mod open;
-mod past;
-mod read;
-mod rebuild;
-mod receipt;
-mod recent;
-mod retry;
-mod schedule;
-mod service;
-mod sessions;
-mod settings;
-mod signature;
-mod slot;
-mod status;
-mod steps;
-mod tokens;
-mod upload;
 
-pub use audit::{Audit, ChainHead, ExportFormat, Finding, FindingKind, Sealing, VerifyOptions};
+pub use access::links::{Link, PublicUrl};
+pub use access::tokens::NewToken;
+pub use adopt::claim::Claimant;
+pub use adopt::legacy::backfill::{BackfillFailure, Backfilled, LegacyCount};
+pub use audit::integrity::{Audit, ChainHead, ExportFormat, Finding, FindingKind, Sealing, VerifyOptions};
+pub use audit::past::{Change, Past, PastPointer};
+pub use avatars::direct::{DirectUpload, Staged, StagingLink};
+pub use avatars::download::Download;
+pub use avatars::slot::SlotHandle;
+pub use avatars::upload::{StoredUpload, Upload};
 pub use blobtend_domain::{
     Actor, Content, Event, EventType, IdempotencyKey, Invalid, LegacyTemplate, LinkLifetime, Moment,
     ObjectKey, OwnerId, Prefix, Refusal, Retention, Revision, Role, Slot, Time, UploadId,
@@ -83,23 +70,13 @@ pub use blobtend_reconciler::{
     Stakes, Stopped, Unproved, Verdict,
 };
 pub use blobtend_storage::{Place, StoreLocation, StoreOptions, object_store};
-pub use cleanup::Claimant;
-pub use direct::{DirectUpload, Staged, StagingLink};
-pub use doctor::{Checkup, Diagnosis, Grade};
-pub use download::Download;
-pub use error::{Error, ErrorKind};
+pub use cleanup::erase::receipt::{ErasedKey, Receipt};
+pub use cleanup::schedule::{Job, LeaseTime, Schedule, Timetable};
+pub use error::{Error, ErrorKind, Result};
+pub use handle::config::Config;
+pub use handle::event_log::EventLog;
+pub use handle::service::Blobtend;
+pub use handle::settings::Settings;
+pub use health::doctor::{Checkup, Diagnosis, Grade};
+pub use health::status::Status;
 pub use import::{Columns, ImportOptions, Imported, RefusedRow, TableError};
-pub use legacy::{BackfillFailure, Backfilled, LegacyCount};
-pub use links::{Link, PublicUrl};
-pub use past::{Change, Past, PastPointer};
-pub use receipt::{ErasedKey, Receipt};
-pub use schedule::{Job, LeaseTime, Schedule, Timetable};
-pub use service::{Blobtend, Config};
-pub use settings::Settings;
-pub use slot::SlotHandle;
-pub use status::Status;
-pub use tokens::NewToken;
-pub use upload::{StoredUpload, Upload};
-
-/// The result of any of blobtend's operations.
-pub type Result<T, E = Error> = std::result::Result<T, E>;

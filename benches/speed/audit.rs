@@ -6,7 +6,7 @@ use crate::{Figure, Rig, Target};
 
 pub async fn measure(rig: &Rig<'_>, repeats: usize) {
     let blobtend = rig.open().await;
-    let events = blobtend.database().head().await.unwrap().position;
+    let events = blobtend.raw_database().head().await.unwrap().position;
     blobtend.close().await;
     rig.start();
     let run = |args: &str| rig.run(args, json!({ "events": events, "finding_count": 0 }));

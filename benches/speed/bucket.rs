@@ -70,13 +70,14 @@ impl Bucket {
                 Some(Some(first)) => it.object.key.as_str() < first.as_str(),
                 _ => it.n % 100 < self.known,
             });
-            for outcome in blobtend.database().execute(&Vec::from_iter(known.map(Upload::request))).await {
+            for outcome in blobtend.raw_database().execute(&Vec::from_iter(known.map(Upload::request))).await
+            {
                 assert_eq!(outcome.unwrap().refusal, None);
             }
         }
         // Seals the log, as a scheduled job would have done all along.
         blobtend.sweep(&Control::default()).await.unwrap();
-        blobtend.database().totals().await.unwrap().live
+        blobtend.raw_database().totals().await.unwrap().live
     }
 
     pub fn slots(&self) -> u64 {

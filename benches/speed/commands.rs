@@ -58,8 +58,8 @@ pub async fn measure(bench: Bench<'_>) {
 async fn ours(bench: Bench<'_>, way: fn(Blobtend) -> Way, clients: u32, owners: u64) -> Vec<Figure> {
     let Site { blobtend, scratch } = Site::new(bench).await;
     let rates = rates(way(blobtend.clone()), clients, owners, async { _ = scratch.sql("ANALYZE") }).await;
-    assert_eq!(blobtend.database().head().await.unwrap().position, 2 * owners * EVENTS_OF_TWO_UPLOADS);
-    assert_eq!(blobtend.database().totals().await.unwrap().live, 2 * owners);
+    assert_eq!(blobtend.raw_database().head().await.unwrap().position, 2 * owners * EVENTS_OF_TWO_UPLOADS);
+    assert_eq!(blobtend.raw_database().totals().await.unwrap().live, 2 * owners);
     blobtend.close().await;
     rates.into()
 }
@@ -127,7 +127,7 @@ impl Way {
             Self::Command(blobtend) => {
                 let (command, metadata) = (command(owner, revision), Metadata::new(Default::default()));
                 let request = Request { owner: owner.clone(), command, metadata, once: None };
-                let outcome = blobtend.database().execute_one(request).await.unwrap();
+                let outcome = blobtend.raw_database().execute_one(request).await.unwrap();
                 Pointer::of(owner, &Slot::default(), &outcome.avatar)
             }
             Self::Upload(blobtend) => blobtend.avatar(owner).upload(png(revision.0 as u32)).await.unwrap(),

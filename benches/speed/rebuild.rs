@@ -19,7 +19,7 @@ pub async fn beside_a_writer(rig: &Rig<'_>) {
 
 async fn measure(rig: &Rig<'_>, has_writer: bool) {
     let blobtend = rig.open().await;
-    let (database, mut uploads) = (blobtend.database(), rig.bucket.keys);
+    let (database, mut uploads) = (blobtend.raw_database(), rig.bucket.keys);
     rig.start();
     for (state, is_emptied) in [("sound", false), ("emptied", true)] {
         let (events, totals) = (database.head().await.unwrap().position, database.totals().await.unwrap());

@@ -31,9 +31,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 
         let [key, owner] = [key, owner].map(String::from_utf8_lossy);
         let (Ok(key), Ok(owner)) = (key.parse(), owner.parse()) else { return };
-        let (slot, revision) = (Slot::default(), Revision(1));
-        let pointer =
-            Pointer { owner, slot, key: Some(key), revision, size: None, legacy: false, content: None };
+        let mut pointer = Pointer::of(&owner, &Slot::default(), &Default::default());
+        (pointer.key, pointer.revision) = (Some(key), Revision(1));
         let link = blobtend.link(&pointer).await.unwrap().unwrap();
         let token = link.url.strip_prefix("/links/").unwrap();
 

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use crate::session::pooler_advice;
+use crate::db::session::pooler_advice;
 
 /// Why the database could not do something. No message holds a password.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -76,3 +76,9 @@ impl From<std::num::ParseIntError> for Error {
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+pub(crate) const SQLITE_NOT_A_DATABASE: &str = "26";
+
+pub(crate) fn has_code(error: &sqlx::Error, code: &str) -> bool {
+    error.as_database_error().and_then(|error| error.code()).is_some_and(|found| found == code)
+}

@@ -5,47 +5,33 @@
 
 #![warn(missing_docs)]
 
-mod connect;
-mod database;
+mod db;
 mod error;
-mod examine;
-mod location;
 mod log;
-mod migrate;
-mod objects;
-mod own;
-mod pointers;
-mod postgres;
-mod project;
-mod projector;
-mod rebuild;
 mod records;
-mod session;
-mod simulator;
-mod snapshot;
-mod sql;
-mod together;
+mod views;
 
-pub use database::Database;
+pub use db::database::Database;
+pub use db::dialect::rfc3339;
+pub use db::examine::{Durability, Examination, Schema};
+pub use db::location::DatabaseLocation;
+#[cfg(feature = "test-hooks")]
+pub use db::simulator::Simulator;
 pub use error::Error;
-pub use examine::{Durability, Examination, Schema};
-pub use location::DatabaseLocation;
 pub use log::{Answer, Head, HistoryQuery, Loaded, Metadata, Once, Outcome, Recorded, Request, Stored};
-pub use objects::{Known, KnownPage, Totals};
-pub use pointers::Pointer;
-pub use projector::Projector;
-pub use rebuild::{Corrected, Draft, Rebuilt};
 pub use records::counters::Counter;
-pub use records::entries::{QueueCounts, QueueEntry};
 pub use records::erasures::Erasure;
 pub use records::hook::{HookBacklog, HookPlace, HookRecord};
 pub use records::jobs::{JobRecord, Lease};
 pub use records::marks::{Claim, Marks};
-pub use records::queue::Failure;
+pub use records::queue::entries::{QueueCounts, QueueEntry};
+pub use records::queue::removals::Failure;
 pub use records::secrets::Secret;
 pub use records::settings::Setting;
 pub use records::tokens::TokenRecord;
 pub use records::uploads::{ExpiredUpload, StartedUpload};
-pub use simulator::Simulator;
-pub use snapshot::{Reading, Rows, Snapshot};
-pub use sql::rfc3339;
+pub use views::objects::{Known, KnownPage, Totals};
+pub use views::pointer::Pointer;
+pub use views::projector::Projector;
+pub use views::rebuild::{Corrected, Draft, Rebuilt};
+pub use views::snapshot::{Reading, Rows, Snapshot};

@@ -1,17 +1,7 @@
-//! For auditors: has anyone edited the record? Nothing here writes to the database or the store.
+//! What happened, why, and whether the record of it can be trusted.
 
-mod chain;
-mod compare;
-mod export;
-mod file;
-mod images;
-mod replay;
-mod report;
-mod scan;
-mod sheet;
-mod verify;
-
-pub use chain::ChainHead;
-pub use export::ExportFormat;
-pub use report::{Audit, Finding, FindingKind, Sealing};
-pub use verify::VerifyOptions;
+mod explain;
+mod feed;
+mod history;
+pub mod integrity;
+pub mod past;

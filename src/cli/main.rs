@@ -1,38 +1,23 @@
 //! The command line. It only translates: arguments into library calls, and results into text or
 //! JSON and an exit code.
 
-mod adoption;
 mod args;
-mod audit;
-mod cleanup;
-mod completions;
-mod demo;
-mod doctor;
-mod examples;
+mod commands;
 mod failure;
-mod history;
-mod images;
-mod input;
-mod output;
-mod questions;
-mod rebuild;
-mod records;
-mod retry;
-#[cfg(feature = "server")]
-mod serve;
 mod session;
-mod settings;
-mod slots;
 mod terminal;
-mod tokens;
 mod views;
 
 use std::process::ExitCode;
 
-use args::{Cli, Command};
+use args::grammar::{Cli, Command};
+use commands::{
+    adoption, audit, cleanup, completions, demo, history, images, questions, rebuild, records, retry, tokens,
+};
 use failure::{Exit, Failure};
-use output::Output;
 use session::Session;
+use terminal::output::Output;
+use terminal::person::start_logging;
 
 /// A scan allocates two small strings for each key, on several threads.
 #[global_allocator]
@@ -40,7 +25,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let result = Cli::read().and_then(|cli| {
-        terminal::start_logging(cli.log_level(), cli.global.log_format);
+        start_logging(cli.log_level(), cli.global.log_format);
         let runtime = tokio::runtime::Runtime::new().map_err(|why| Failure::io("start", why))?;
         let result = runtime.block_on(run(cli));
         // An interrupted command may have left a thread waiting for input.
@@ -92,7 +77,7 @@ async fn dispatch(command: Command, session: &Session) -> Result<Exit, Failure> 
         Command::Import(options) => adoption::import(session, options).await,
         Command::Legacy(action) => adoption::legacy(session, action).await,
         #[cfg(feature = "server")]
-        Command::Serve(args) => serve::run(session, *args).await,
+        Command::Serve(args) => commands::serve::run(session, *args).await,
         Command::Token(action) => tokens::run(session, action).await,
         Command::Audit(action) => audit::run(session, action).await,
         Command::Doctor => session.show(&blobtend::Blobtend::doctor(&session.settings).await),

@@ -9,8 +9,8 @@ use std::time::Duration;
 use blobtend::{Blobtend, Control, DatabaseLocation, Settings};
 use indicatif::{ProgressBar, ProgressFinish};
 
-use crate::output::{Output, View};
-use crate::terminal::{in_words, stop_signal};
+use crate::terminal::output::{Output, View};
+use crate::terminal::person::{in_words, stop_signal};
 use crate::{Exit, Failure};
 
 pub struct Session {

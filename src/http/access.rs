@@ -8,7 +8,7 @@ use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 
-use super::App;
+use super::app::App;
 use super::extract::header;
 use super::problem::{Answer, Code, DATABASE, Problem, within};
 use crate::{Blobtend, Role};

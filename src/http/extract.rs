@@ -7,7 +7,7 @@ use axum::http::HeaderMap;
 use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
 
-use super::App;
+use super::app::App;
 use super::problem::{Answer, Code, Problem};
 
 pub(super) struct Path<T>(pub T);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::http::StatusCode;
 
-use super::App;
+use super::app::App;
 
 const PATIENCE: Duration = Duration::from_secs(3);
 
@@ -18,7 +18,7 @@ pub(super) async fn alive() -> &'static str {
 /// The store has no say: pointers can be read without it, and it is down for every replica alike.
 pub(super) async fn ready(State(app): State<Arc<App>>) -> (StatusCode, &'static str) {
     if let Some(blobtend) = app.blobtend.get() {
-        match tokio::time::timeout(PATIENCE, blobtend.database().head()).await {
+        match tokio::time::timeout(PATIENCE, blobtend.db().head()).await {
             Ok(Ok(_)) => return (StatusCode::OK, "ready\n"),
             Ok(Err(error)) => tracing::warn!(%error, "not ready"),
             Err(_) => tracing::warn!(error = "the database gave no answer in time", "not ready"),

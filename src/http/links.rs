@@ -7,7 +7,7 @@ use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode};
 
-use super::App;
+use super::app::App;
 use super::extract::{Path, header};
 use super::images::{self, Image};
 use super::problem::{Answer, Code, DATABASE, Problem, STORE, within};

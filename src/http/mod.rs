@@ -1,8 +1,10 @@
 //! The server: the HTTP API, health checks and metrics, and the jobs of a [`Timetable`].
 
 mod access;
+mod app;
 mod connections;
 mod console;
+mod counts;
 mod extract;
 mod figures;
 mod health;
@@ -23,10 +25,11 @@ use tokio::net::TcpListener;
 use tokio::time::timeout;
 
 use crate::{Blobtend, Control, ErrorKind, Result, Settings, Timetable};
+use app::App;
+use counts::Metrics;
 use intake::Intakes;
-use metrics::Metrics;
+
 pub use options::{HttpOptions, Origin};
-use problem::{Answer, Problem};
 
 /// How long a start waits for the database before it goes on without.
 const FIRST_ATTEMPT: Duration = Duration::from_secs(5);
@@ -35,24 +38,6 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// Inside the 30 seconds that Kubernetes allows after SIGTERM.
 const DRAIN: Duration = Duration::from_secs(20);
 const CLOSE: Duration = Duration::from_secs(4);
-
-/// What every request shares.
-#[derive(Debug)]
-struct App {
-    /// Empty until the database has been reached once. From then on its pool reconnects by itself.
-    blobtend: OnceLock<Blobtend>,
-    options: HttpOptions,
-    intakes: Intakes,
-    metrics: Metrics,
-    /// Stopped when the server is to shut down.
-    stopping: Control,
-}
-
-impl App {
-    fn blobtend(&self) -> Answer<&Blobtend> {
-        self.blobtend.get().ok_or_else(|| Problem::unavailable("the database has not been reached yet"))
-    }
-}
 
 /// What `blobtend serve` runs: the API, the console, health checks, metrics and the scheduled jobs.
 #[derive(Debug)]

@@ -13,9 +13,10 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::access::{self, ON_BEHALF_OF};
+use super::app::App;
 use super::problem::{Code, Problem};
 use super::v1::{self, IDEMPOTENCY_KEY};
-use super::{App, Origin, console, health, links, metrics, openapi};
+use super::{Origin, console, health, links, metrics, openapi};
 use crate::Role;
 
 pub(super) fn router(app: Arc<App>) -> Router {

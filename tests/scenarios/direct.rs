@@ -124,7 +124,7 @@ fn a_sweep_removes_what_expired_uploads_staged(world: &World) {
 
     world.store.holds_only([current, staging_key(&fresh)]);
     assert!(!world.deleted(owner().as_str()).contains(&staging_key(&unused)));
-    assert_eq!(block_on(blobtend.database().expired_uploads(Utc::now(), 9)).unwrap(), []);
+    assert_eq!(block_on(blobtend.raw_database().expired_uploads(Utc::now(), 9)).unwrap(), []);
     assert_eq!(complete(&blobtend, &fresh).unwrap().revision, Revision(2));
 }
 

@@ -1,6 +1,8 @@
 //! `history`: filters and pages.
 
 use blobtend::{HistoryQuery, Moment};
+use blobtend_domain::Avatar;
+use cqrs_es::persist::PersistedEventRepository;
 use serde_json::json;
 
 use crate::world::{Process, World, block_on};
@@ -80,4 +82,15 @@ fn a_long_log_is_searched_whole_whatever_its_clock_did(world: &World) {
     let query = HistoryQuery { since: Some(Moment::Position(49_999)), ..HistoryQuery::default() };
     assert_eq!(block_on(world.library().search_history(&query)).unwrap().len(), 2);
     world.shell(r#""$0" history | /usr/bin/head -n 1"#).exits(0).says("Uploaded");
+}
+
+#[test]
+fn a_cqrs_es_program_reads_the_log_through_the_handle() {
+    let world = World::local();
+    world.upload("42");
+    let log = world.library().database().clone();
+
+    let events = block_on(log.get_last_events::<Avatar>("42", 1)).unwrap();
+
+    assert_eq!(Vec::from_iter(events.iter().map(|event| &event.event_type)), ["Verified", "Selected"]);
 }

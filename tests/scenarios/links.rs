@@ -55,7 +55,8 @@ fn a_link_gives_the_image_whatever_its_key_and_is_the_same_on_every_replica(worl
         let [second, third] = [&replica, &blobtend].map(|it| link(it, pointer));
         assert!(first == second || second == third);
     }
-    let empty = Pointer { key: None, ..pointers[0].clone() };
+    let mut empty = pointers[0].clone();
+    empty.key = None;
     assert_eq!(block_on(blobtend.link(&empty)).unwrap(), None);
 }
 
@@ -149,7 +150,8 @@ fn no_link_outlasts_the_retention_unless_that_is_allowed() {
 fn a_public_url_makes_links_permanent_here_at_once_and_elsewhere_soon() {
     let world = World::local();
     let (blobtend, replica) = (world.library(), world.library());
-    let pointer = Pointer { key: "old/é 5%+#?.png".parse().ok(), ..upload(&blobtend, 1) };
+    let mut pointer = upload(&blobtend, 1);
+    pointer.key = "old/é 5%+#?.png".parse().ok();
     assert!([&blobtend, &replica].iter().all(|it| link(it, &pointer).expires_at.is_some()));
     let base: PublicUrl = "https://cdn.example.com/media/".parse().unwrap();
 

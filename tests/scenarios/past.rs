@@ -28,7 +28,7 @@ fn the_past_is_what_show_gave_even_after_an_erase_and_without_projections(world:
         world.run(step).exits(0);
         world.upload("43");
         let slots = block_on(library.slots(&owner, None, 9)).unwrap();
-        (block_on(library.database().last_position()).unwrap(), world.run("show 42").json(), slots)
+        (block_on(library.raw_database().last_position()).unwrap(), world.run("show 42").json(), slots)
     });
     world.database.sql("DELETE FROM pointers; DELETE FROM objects");
 

@@ -26,13 +26,9 @@ fn many_pointers_come_in_the_order_asked_and_agree_with_single_reads(world: &Wor
         let set = blobtend.avatar(&owner("set")).upload(png(1)).await.unwrap();
         let quoted = blobtend.avatar(&owner("007 \"é\\")).upload(png(2)).await.unwrap();
         let cleared = blobtend.avatar(&owner("cleared")).clear().await.unwrap();
-        let old = Pointer {
-            key: "old/old.png".parse().ok(),
-            size: Some(png(0).len() as u64),
-            legacy: true,
-            ..unset.clone()
-        };
-        let nobody = Pointer { owner: owner("no/body"), ..unset.clone() };
+        let (mut old, mut nobody) = (unset.clone(), unset.clone());
+        (old.key, old.size, old.legacy) = ("old/old.png".parse().ok(), Some(png(0).len() as u64), true);
+        nobody.owner = owner("no/body");
         let some = [&set, &old, &nobody, &cleared, &quoted, &old].map(Pointer::clone);
         // More than one query's worth, of which few need the store.
         let expected = [&some[..], &vec![set; 1_000], &some[..]].concat();

@@ -44,7 +44,7 @@ fn object(owner: &OwnerId, size: u64) -> Verification {
 
 fn commit(blobtend: &Blobtend, owner: &OwnerId, command: Command) {
     let request = Request { owner: owner.clone(), command, metadata: Metadata::default(), once: None };
-    assert_eq!(block_on(blobtend.database().execute_one(request)).unwrap().refusal, None);
+    assert_eq!(block_on(blobtend.raw_database().execute_one(request)).unwrap().refusal, None);
 }
 
 fn upload(object: Verification) -> Command {
@@ -189,7 +189,7 @@ fn commits_during_a_rebuild_count_once(world: &World) {
     owners.iter().for_each(|owner| commit(&blobtend, owner, upload(object(owner, 10))));
     world.database.empty_projections();
 
-    let draft = block_on(blobtend.database().draft_projections(|_| ())).unwrap();
+    let draft = block_on(blobtend.raw_database().draft_projections(|_| ())).unwrap();
     commit(&blobtend, replaced, upload(object(replaced, 100)));
     commit(
         &blobtend,
@@ -201,7 +201,7 @@ fn commits_during_a_rebuild_count_once(world: &World) {
     let rebuilt = block_on(async { draft.correct().await?.commit().await }).unwrap();
 
     assert_eq!((rebuilt.events, rebuilt.objects, rebuilt.pointers), (22, 3, 1));
-    let totals = block_on(blobtend.database().totals()).unwrap();
+    let totals = block_on(blobtend.raw_database().totals()).unwrap();
     assert_eq!(
         (totals.live, totals.live_bytes, totals.unselected, totals.unselected_bytes),
         (3, 1_110, 2, 20)
@@ -243,7 +243,7 @@ fn nobody_sees_a_rebuild_that_is_stopped_or_dropped(world: &World) {
     control.stop();
     assert!(matches!(block_on(blobtend.rebuild(&control)), Err(Error::RebuildInterrupted)));
     let corrected =
-        block_on(async { blobtend.database().draft_projections(|_| ()).await?.correct().await }).unwrap();
+        block_on(async { blobtend.raw_database().draft_projections(|_| ()).await?.correct().await }).unwrap();
     assert_eq!(world.database.projections(), [""; 0]);
     drop(corrected);
 

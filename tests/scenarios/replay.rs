@@ -156,7 +156,7 @@ impl<'a> Site<'a> {
     }
 
     fn present(&self) -> Seen {
-        let database = self.blobtend.database();
+        let database = self.blobtend.raw_database();
         let (position, time) =
             (block_on(database.head()).unwrap().position, block_on(database.now()).unwrap());
         // SQLite's clock ticks in milliseconds, and the next command must not share this one.

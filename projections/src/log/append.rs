@@ -5,9 +5,9 @@ use chrono::TimeDelta;
 use sqlx::{Connection, SqliteConnection};
 
 use super::batch::{Batch, EventRow};
-use crate::database::Pool;
+use crate::db::pool::Pool;
+use crate::db::postgres::Connections;
 use crate::error::Result;
-use crate::postgres::Connections;
 use crate::{Database, rfc3339};
 
 /// Events carry the time of their load. A writer that stalls longer than this decides again, so
@@ -30,15 +30,17 @@ impl Database {
                 // whatever used that connection next would never be committed.
                 let (pool, rows, events) =
                     (pool.clone(), batch.to_json()?, serde_json::to_string(&batch.events)?);
+                #[cfg(feature = "test-hooks")]
                 let simulator = self.simulator.clone();
                 let append = tokio::spawn(async move {
-                    let Some(simulator) = simulator else {
-                        return append_sqlite(&mut *pool.acquire().await?, times, rows, events).await;
-                    };
-                    let mut connection = simulator.borrow("append").await?;
-                    let stale = append_sqlite(&mut connection, times, rows, events).await;
-                    simulator.give_back(connection)?;
-                    stale
+                    #[cfg(feature = "test-hooks")]
+                    if let Some(simulator) = simulator {
+                        let mut connection = simulator.borrow("append").await?;
+                        let stale = append_sqlite(&mut connection, times, rows, events).await;
+                        simulator.give_back(connection)?;
+                        return stale;
+                    }
+                    append_sqlite(&mut *pool.acquire().await?, times, rows, events).await
                 });
                 append.await.map_err(|_| sqlx::Error::WorkerCrashed)??
             }

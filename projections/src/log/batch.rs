@@ -8,8 +8,8 @@ use super::chain::event_hash;
 use super::once::Kept;
 use super::{Loaded, Metadata};
 use crate::error::Result;
-use crate::project::{Changes, ObjectChange, TotalsChange};
 use crate::rfc3339;
+use crate::views::project::{Changes, ObjectChange, TotalsChange};
 
 /// Rows for the commands of distinct owners. Each row carries its entry's number, so that the
 /// database can leave a stale entry out and commit the others.

@@ -2,8 +2,8 @@
 
 use blobtend_domain::Digest;
 
+use crate::db::dialect::unpack;
 use crate::error::Result;
-use crate::sql::unpack;
 use crate::{Database, Error};
 
 const HASHES_AT_ONCE: u64 = 50_000;

@@ -2,47 +2,20 @@
 
 use std::time::Duration;
 
-use blobtend_domain::{Avatar, Command, Event, Facts, OwnerId, Refusal};
-use cqrs_es::{Aggregate, event_sink::EventSink};
+use blobtend_domain::Command;
+use cqrs_es::Aggregate;
+use cqrs_es::event_sink::EventSink;
 
 use super::batch::{Batch, Decided};
 use super::load::Wanted;
+use super::request::{Outcome, Request};
 use super::rounds::rounds;
-use super::{Answer, Loaded, Metadata, Once};
+use super::{Loaded, Once};
 use crate::error::Result;
 use crate::{Database, Error};
 
 /// A command only loses a round to one that commits, so this many means a very busy owner.
 pub(super) const MAX_LOST_ROUNDS: u64 = 200;
-
-/// A command, with whom it concerns and who gave it.
-#[derive(Debug, Clone)]
-pub struct Request {
-    /// Whose aggregate decides it.
-    pub owner: OwnerId,
-    /// What is asked.
-    pub command: Command,
-    /// Stored with each of its events.
-    pub metadata: Metadata,
-    /// Makes a repeat of this request change nothing, and get the first answer.
-    pub once: Option<Once>,
-}
-
-/// What became of a command.
-#[derive(Debug)]
-pub struct Outcome {
-    /// The events that were committed.
-    pub events: Vec<Event>,
-    /// Why the pointer did not move.
-    pub refusal: Option<Refusal>,
-    /// The state afterwards, within the command's scope.
-    pub avatar: Avatar,
-    /// What the decision went by, besides the events.
-    pub facts: Facts,
-    /// The first answer, if the request was a repeat. Nothing was committed then, and `refusal` is
-    /// that answer's.
-    pub earlier: Option<Answer>,
-}
 
 impl Database {
     /// Executes commands, each owner's in order, and answers in the same order. Each succeeds or

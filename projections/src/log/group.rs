@@ -1,38 +1,16 @@
 //! Group commit: the commands of concurrent callers share one load and one append.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::Arc;
 
 use blobtend_domain::{Digest, ObjectKey, OwnerId, Scope, Slot};
-use tokio::sync::Mutex as Turn;
 
 use super::execute::MAX_LOST_ROUNDS;
 use super::load::Wanted;
 use super::rounds::rounds;
+use super::waiting::Question;
 use super::{Loaded, Outcome, Request};
 use crate::error::Result;
-use crate::together::Together;
 use crate::{Counter, Database, Error};
-
-/// One batch loads while another commits.
-const LANES: usize = 2;
-
-/// What the clones of a [`Database`] are waiting for.
-#[derive(Debug)]
-pub(crate) struct Groups {
-    commands: Together<Arc<Request>, Outcome>,
-    loads: Together<Question, Loaded>,
-    conflicts: Together<(), ()>,
-    /// An owner's commands would only clash with each other, so they take turns, outside any batch.
-    turns: Mutex<HashMap<OwnerId, Weak<Turn<()>>>>,
-}
-
-struct Question {
-    owner: OwnerId,
-    slot: Option<Slot>,
-    keys: Vec<ObjectKey>,
-    answer: Option<Digest>,
-}
 
 impl Database {
     /// Executes a command, in one commit with whichever others are waiting. A caller that goes away
@@ -106,34 +84,5 @@ impl Question {
     fn wanted(&self) -> Wanted<'_> {
         let (scope, keys) = (Scope::Narrow(self.slot.as_ref()), self.keys.iter().collect());
         Wanted { answer: self.answer, ..Wanted::new(&self.owner, scope, keys) }
-    }
-}
-
-impl Groups {
-    fn turn_of(&self, owner: &OwnerId) -> Arc<Turn<()>> {
-        let mut turns = self.turns.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(turn) = turns.get(owner).and_then(Weak::upgrade) {
-            return turn;
-        }
-        // Idle owners are dropped before the map would grow, and room is made so that this is rare.
-        if turns.len() == turns.capacity() {
-            turns.retain(|_, turn| turn.strong_count() > 0);
-            let busy = turns.len();
-            turns.reserve(busy);
-        }
-        let turn = Arc::default();
-        turns.insert(owner.clone(), Arc::downgrade(&turn));
-        turn
-    }
-}
-
-impl Default for Groups {
-    fn default() -> Self {
-        Self {
-            commands: Together::new(LANES),
-            loads: Together::new(1),
-            conflicts: Together::new(1),
-            turns: Mutex::default(),
-        }
     }
 }

@@ -10,6 +10,7 @@ use crate::{Database, rfc3339};
 
 /// An event with its place in the log.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Recorded {
     /// Its place among all events, from 1 and without gaps.
     pub position: u64,

@@ -2,27 +2,16 @@
 
 use std::sync::LazyLock;
 
-use blobtend_domain::{Avatar, Digest, Facts, Object, ObjectKey, OwnerId, Scope, Time};
+use blobtend_domain::{Digest, Facts, Object, ObjectKey, OwnerId, Scope, Time};
 use cqrs_es::Aggregate;
 use serde::Serialize;
 
 use super::decode;
+use super::loaded::Loaded;
 use super::once::Kept;
+use crate::db::dialect::unpack;
 use crate::error::Result;
-use crate::sql::unpack;
 use crate::{Database, Error};
-
-/// An aggregate, complete within the scope that was asked for.
-#[derive(Debug, Default)]
-pub struct Loaded {
-    /// The replayed events.
-    pub avatar: Avatar,
-    /// What the database knew besides them, at the same instant.
-    pub facts: Facts,
-    /// That of the owner's last event.
-    pub(super) sequence: u64,
-    pub(super) answer: Option<Kept>,
-}
 
 pub(super) struct Wanted<'a> {
     pub owner: &'a OwnerId,

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::batch::{Batch, Decided};
 use super::{Metadata, Recorded};
-use crate::database::Pool;
+use crate::db::pool::Pool;
 use crate::error::Result;
 use crate::{Database, Error};
 

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::chain::event_hash;
 use super::{Metadata, decode};
+use crate::db::dialect::FIELD;
 use crate::error::Result;
-use crate::sql::FIELD;
 
 /// The columns of `events`, under their own names.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -67,6 +67,7 @@ pub struct HookPlace {
 
 /// What the hook has yet to accept.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct HookBacklog {
     /// Events after the cursor. Not every event makes a message.
     pub events: u64,

@@ -1,9 +1,7 @@
 //! What the database keeps that does not follow from the events.
 
 pub mod counters;
-pub mod entries;
 pub mod erasures;
-mod hidden;
 pub mod hook;
 pub mod jobs;
 pub mod marks;

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use blobtend_domain::ObjectKey;
 
 use crate::Database;
+use crate::db::dialect::unpack;
 use crate::error::Result;
-use crate::sql::unpack;
 
 impl Database {
     /// For good. A key that is already deleted keeps its bytes if it still has them.

@@ -8,6 +8,7 @@ use crate::error::Result;
 
 /// What is known of a token, which is never the token itself.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct TokenRecord {
     /// Whom history names for the token's commands.
     pub name: Actor,

@@ -28,8 +28,10 @@ async fn projections_totals_and_queue_follow_each_commit(site: Site) {
     let (ann, slot) = (owner("ann"), Slot::default());
     assert_eq!(database.pointer(&ann, &slot).await.unwrap(), Pointer::of(&ann, &slot, &outcomes[0].avatar));
     assert_eq!(pointer(&database, "ann").await, ("a/2".into(), 2));
-    let live = Totals { live: 1, live_bytes: SIZE, ..Totals::default() };
-    let both = Totals { unselected: 1, unselected_bytes: SIZE, oldest_unselected: Some(day(1)), ..live };
+    let mut live = Totals::default();
+    (live.live, live.live_bytes) = (1, SIZE);
+    let mut both = live.clone();
+    (both.unselected, both.unselected_bytes, both.oldest_unselected) = (1, SIZE, Some(day(1)));
     assert_eq!(database.totals().await.unwrap(), both);
     assert_eq!(queued(&database).await, [""; 0]);
 

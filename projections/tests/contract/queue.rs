@@ -70,10 +70,9 @@ async fn a_finished_entry_stays_as_evidence(site: Site) {
 async fn a_failure_backs_off_or_parks_until_it_is_retried(site: Site) {
     let database = with_queue(&site, &["a", "b", "c"]).await;
     database.fail_removals(&[first_failure("a", Some(day(1))), first_failure("b", None)]).await.unwrap();
-    assert_eq!(
-        database.queue_counts(None).await.unwrap(),
-        QueueCounts { waiting: 1, retrying: 1, parked: 1, awaiting_hook: 0 }
-    );
+    let QueueCounts { waiting, retrying, parked, awaiting_hook, .. } =
+        database.queue_counts(None).await.unwrap();
+    assert_eq!((waiting, retrying, parked, awaiting_hook), (1, 1, 1, 0));
     assert_eq!(database.queue_counts(Some(&owner("bob"))).await.unwrap(), QueueCounts::default());
     assert_eq!(database.queue("a", 1).await.unwrap()[0].last_error.as_deref(), Some("no way"));
     assert_eq!(due(&database, None).await, ["c:0"]);

@@ -7,7 +7,7 @@ use indicatif::DecimalBytes as Size;
 use serde::Serialize;
 
 use super::{time, who};
-use crate::output::View;
+use crate::terminal::output::View;
 
 impl View for Pointer {
     fn write(&self, out: &mut dyn Write) -> Result<()> {

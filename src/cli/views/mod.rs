@@ -1,5 +1,6 @@
 //! How the library's values read as text, and the pieces that every view is made of.
 
+mod doctor;
 mod events;
 mod runs;
 mod status;

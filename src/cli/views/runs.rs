@@ -7,7 +7,7 @@ use indicatif::{DecimalBytes as Size, HumanCount as Count};
 
 use super::{printable, time, write_needs, write_row};
 use crate::Exit;
-use crate::output::View;
+use crate::terminal::output::View;
 
 impl View for Run {
     fn write(&self, out: &mut dyn Write) -> Result<()> {

@@ -6,7 +6,7 @@ use blobtend::{Config, Run, Status};
 use indicatif::{DecimalBytes as Size, HumanCount as Count};
 
 use super::{time, write_needs};
-use crate::output::View;
+use crate::terminal::output::View;
 
 impl View for Config {
     fn write(&self, out: &mut dyn Write) -> Result<()> {

@@ -18,7 +18,7 @@ use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::response::{IntoResponse, Redirect};
 use axum::routing::{get, post};
 
-use super::App;
+use super::app::App;
 use super::problem::Code;
 use page::Failure;
 use session::Visitor;

@@ -12,7 +12,7 @@ use super::page::{Frame, Shown, Typed, cut, filled, render};
 use super::session::{Visitor, read_form};
 use super::show::{Address, Amount, Instant, Sentence};
 use super::timeline::{self, Timeline};
-use crate::http::App;
+use crate::http::app::App;
 use crate::http::extract::Query;
 use crate::http::problem::DATABASE;
 use crate::{

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::page::{Frame, Shown, Typed, cut, render};
 use super::session::{Visitor, read_form};
 use super::show::{Address, Amount, Instant};
-use crate::http::App;
+use crate::http::app::App;
 use crate::http::extract::Query;
 use crate::http::problem::{Code, DATABASE};
 use crate::{ObjectKey, QueueEntry};

@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 
 use super::page::{Failure, Frame, Shown, Typed, render};
 use super::show::Address;
-use crate::http::App;
+use crate::http::app::App;
 use crate::http::extract::{Query, header};
 use crate::http::problem::{Answer, Code, DATABASE, Problem, within};
 use crate::{Blobtend, Role};

@@ -1,14 +1,11 @@
 //! The bodies that many routes answer with.
 
 use axum::Json;
-use axum::http::Uri;
-use axum::http::header::{CACHE_CONTROL, ETAG, LINK};
+use axum::http::header::{CACHE_CONTROL, ETAG};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
-use url::form_urlencoded;
 use utoipa::ToSchema;
 
-use super::terms::Limit;
 use crate::http::links::Base;
 use crate::http::problem::{Answer, DATABASE, within};
 use crate::{Blobtend, Link, ObjectKey, OwnerId, Slot, Time};
@@ -81,7 +78,7 @@ impl Pointer {
     }
 
     fn new(base: &Base, pointer: crate::Pointer, link: Option<Link>) -> Self {
-        let crate::Pointer { owner, slot, key, revision, size, legacy, content } = pointer;
+        let crate::Pointer { owner, slot, key, revision, size, legacy, content, .. } = pointer;
         Self {
             owner,
             slot,
@@ -108,26 +105,4 @@ impl IntoResponse for Pointer {
 /// JSON that no cache may keep.
 pub(super) fn fresh(value: impl Serialize) -> Response {
     ([(CACHE_CONTROL, "no-store")], Json(value)).into_response()
-}
-
-/// A page of a list. A full one links to the next, which is the same request with another `after`.
-pub(super) fn page<T: Serialize>(uri: &Uri, items: &[T], limit: Limit, mark: fn(&T) -> String) -> Response {
-    page_by("after", uri, items, limit, mark)
-}
-
-/// The same, for a list that goes on by another parameter.
-pub(super) fn page_by<T: Serialize>(
-    parameter: &str,
-    uri: &Uri,
-    items: &[T],
-    limit: Limit,
-    mark: fn(&T) -> String,
-) -> Response {
-    let next = items.last().filter(|_| items.len() == limit.0).map(|last| {
-        let asked = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
-        let mut query = form_urlencoded::Serializer::new(String::new());
-        query.extend_pairs(asked.filter(|(name, _)| name != parameter)).append_pair(parameter, &mark(last));
-        [(LINK, format!("<?{}>; rel=\"next\"", query.finish()))]
-    });
-    (next, fresh(items)).into_response()
 }

@@ -11,8 +11,8 @@ use utoipa::{IntoParams, ToSchema};
 use super::answers::fresh;
 use super::terms::{Attribution, NoQuery, Owner, Position, idempotency_key, refuse_conditions};
 use crate::Outcome;
-use crate::http::App;
 use crate::http::access::{Admin, Auditor};
+use crate::http::app::App;
 use crate::http::extract::{Path, Query};
 use crate::http::problem::{Answer, Code, DATABASE, Problem, STORE, within};
 

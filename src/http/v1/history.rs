@@ -8,10 +8,10 @@ use axum::http::{HeaderMap, Uri};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
-use super::answers::{page, page_by};
-use super::terms::{Limit, Moment, Owner, Position, Slot};
-use crate::http::App;
+use super::paging::{Limit, page, page_by};
+use super::terms::{Moment, Owner, Position, Slot};
 use crate::http::access::{Auditor, admit};
+use crate::http::app::App;
 use crate::http::extract::{Path, Query};
 use crate::http::problem::{Answer, Code, DATABASE, within};
 use crate::{Actor, Blobtend, HistoryQuery, OwnerId, Role};

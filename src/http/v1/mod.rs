@@ -6,6 +6,7 @@ mod commands;
 mod erase;
 mod explain;
 mod history;
+mod paging;
 mod pointers;
 mod terms;
 mod uploads;
@@ -17,7 +18,7 @@ use utoipa_axum::routes;
 
 pub(super) use terms::{IDEMPOTENCY_KEY, Moment, OwnerId, Slot};
 
-use super::App;
+use super::app::App;
 
 pub(super) fn routes() -> OpenApiRouter<Arc<App>> {
     OpenApiRouter::new()

@@ -8,10 +8,11 @@ use axum::response::IntoResponse;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::answers::{Pointer, fresh, page};
-use super::terms::{InSlot, Limit, Moment, Owner, OwnerId, Slot};
-use crate::http::App;
+use super::answers::{Pointer, fresh};
+use super::paging::{Limit, page};
+use super::terms::{InSlot, Moment, Owner, OwnerId, Slot};
 use crate::http::access::{Reader, admit};
+use crate::http::app::App;
 use crate::http::extract::{JsonBody, Path, Query};
 use crate::http::images::{self, Image, REVALIDATE};
 use crate::http::links::Base;

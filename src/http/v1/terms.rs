@@ -1,4 +1,4 @@
-//! What many requests say in the same way: which slot, on what condition, and how much of a list.
+//! What many requests say in the same way: which slot, and on what condition.
 
 use axum::extract::FromRequestParts;
 use axum::http::HeaderMap;
@@ -162,26 +162,6 @@ fn condition(headers: &HeaderMap) -> Answer<Option<Condition>> {
         Ok(revision) if !digits.starts_with('+') => Ok(Some(Condition::At(Revision(revision)))),
         _ if tag == "*" => Ok(Some(Condition::Any)),
         _ => refuse(r#"`If-Match` must be one revision, such as "3", or *"#),
-    }
-}
-
-/// How many items a page may hold.
-#[derive(Debug, Clone, Copy, Deserialize)]
-#[serde(try_from = "usize")]
-pub(super) struct Limit(pub usize);
-
-impl Default for Limit {
-    fn default() -> Self {
-        Self(1_000)
-    }
-}
-
-impl TryFrom<usize> for Limit {
-    type Error = String;
-
-    fn try_from(limit: usize) -> Result<Self, String> {
-        let Self(most) = Self::default();
-        (1..=most).contains(&limit).then_some(Self(limit)).ok_or_else(|| format!("must be from 1 to {most}"))
     }
 }
 

@@ -1,0 +1,123 @@
+//! The removal queue as people and reports see it.
+
+use blobtend_domain::{ObjectKey, OwnerId, RunId, Time};
+use serde::Serialize;
+
+use crate::Database;
+use crate::error::Result;
+use crate::records::hook::awaits_hook;
+
+/// The removal of a deleted key's bytes.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, sqlx::FromRow)]
+#[non_exhaustive]
+pub struct QueueEntry {
+    /// What is to be removed.
+    #[sqlx(try_from = "String")]
+    pub key: ObjectKey,
+    /// Whose `Deleted` event queued it.
+    #[sqlx(try_from = "String")]
+    pub owner: OwnerId,
+    /// In bytes.
+    #[sqlx(try_from = "i64")]
+    pub size: u64,
+    /// By the database's clock, like the other times.
+    pub queued_at: Time,
+    /// How often its removal has failed.
+    #[sqlx(try_from = "i64")]
+    pub attempts: u64,
+    /// What the store said when it last refused.
+    pub last_error: Option<String>,
+    /// When the back-off after a failure ends.
+    pub next_attempt_at: Option<Time>,
+    /// No longer retried.
+    pub parked: bool,
+    /// Why the cache hook has yet to accept its owner's erase. Until it has, the bytes stay.
+    #[sqlx(default)]
+    pub awaiting_hook: Option<String>,
+    /// When the store confirmed the removal.
+    pub removed_at: Option<Time>,
+    /// The run that ended the entry.
+    pub removed_by: Option<RunId>,
+    /// What the store said when it confirmed the removal.
+    pub answer: Option<String>,
+    /// When a run found that the name had been written again, and ended the entry without a removal.
+    #[sqlx(default)]
+    pub kept_at: Option<Time>,
+}
+
+impl QueueEntry {
+    /// Whether it was still in the queue at some time after this one.
+    pub fn was_open_after(&self, time: Time) -> bool {
+        self.removed_at.or(self.kept_at).is_none_or(|ended| ended > time)
+    }
+}
+
+/// The entries that are not finished. Each counts once.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, sqlx::FromRow)]
+#[non_exhaustive]
+pub struct QueueCounts {
+    /// Not yet tried.
+    #[sqlx(try_from = "i64")]
+    pub waiting: u64,
+    /// Failed, and to be tried again.
+    #[sqlx(try_from = "i64")]
+    pub retrying: u64,
+    /// Failed too often, and left for a person.
+    #[sqlx(try_from = "i64")]
+    pub parked: u64,
+    /// Kept until the cache hook has accepted an erase.
+    #[sqlx(try_from = "i64")]
+    pub awaiting_hook: u64,
+}
+
+/// Reads [`QueueEntry`] rows. In the table, `removed_at` ends an entry whose bytes were kept too.
+fn select_entries() -> String {
+    format!(
+        "SELECT key, owner, size, queued_at, attempts, last_error, next_attempt_at, parked, removed_by,
+            nullif(answer, 'kept') AS answer,
+            CASE WHEN answer = 'kept' THEN NULL ELSE removed_at END AS removed_at,
+            CASE WHEN answer = 'kept' THEN removed_at END AS kept_at,
+            CASE WHEN removed_at IS NULL AND {} THEN coalesce(
+            (SELECT last_error FROM blobtend.hook_places WHERE owner = removals.owner),
+            'it has not been told yet') END AS awaiting_hook
+         FROM blobtend.removals",
+        awaits_hook()
+    )
+}
+
+impl Database {
+    /// Unfinished entries, in key order.
+    pub async fn queue(&self, after: &str, limit: usize) -> Result<Vec<QueueEntry>> {
+        let sql = format!(
+            "{} WHERE removals.removed_at IS NULL AND key > $1 ORDER BY key LIMIT $2",
+            select_entries()
+        );
+        self.sql(&sql).text(after).integer(limit).all().await
+    }
+
+    /// Every entry for these keys, finished or not, by key and then oldest first.
+    pub async fn removals_of(&self, keys: &[&ObjectKey]) -> Result<Vec<QueueEntry>> {
+        if keys.is_empty() {
+            return Ok(Vec::new());
+        }
+        let sql = format!(
+            "{} WHERE key = ANY (ARRAY(SELECT value FROM jsonb_array_elements_text($1::jsonb))) ORDER BY key, round",
+            select_entries()
+        );
+        self.sql(&sql).json(keys).all().await
+    }
+
+    /// Counts one owner's unfinished entries, or everyone's.
+    pub async fn queue_counts(&self, owner: Option<&OwnerId>) -> Result<QueueCounts> {
+        let sql = format!(
+            "SELECT count(*) FILTER (WHERE attempts = 0 AND NOT awaits_hook) AS waiting,
+                    count(*) FILTER (WHERE attempts > 0 AND NOT parked AND NOT awaits_hook) AS retrying,
+                    count(*) FILTER (WHERE parked) AS parked,
+                    count(*) FILTER (WHERE awaits_hook AND NOT parked) AS awaiting_hook
+             FROM (SELECT attempts, parked, {} AS awaits_hook FROM blobtend.removals
+                   WHERE removed_at IS NULL AND key > '' AND coalesce(owner = $1, true)) AS entries",
+            awaits_hook()
+        );
+        self.sql(&sql).maybe_text(owner).one().await
+    }
+}

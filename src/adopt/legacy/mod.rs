@@ -1,0 +1,4 @@
+//! For an application that overwrites one key for each owner.
+
+pub mod backfill;
+mod fallback;

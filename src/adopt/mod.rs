@@ -1,0 +1,4 @@
+//! Taking over a bucket that is already in use.
+
+pub mod claim;
+pub mod legacy;

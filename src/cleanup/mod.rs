@@ -1,0 +1,7 @@
+//! Removing what is no longer used: on request, on a timetable, and after a failure.
+
+pub mod erase;
+mod jobs;
+mod records;
+mod retry;
+pub mod schedule;

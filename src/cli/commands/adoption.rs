@@ -1,0 +1,196 @@
+//! `import` and `legacy`: their arguments, and how their results read.
+
+use std::cell::RefCell;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use blobtend::{
+    Backfilled, Blobtend, Columns, ImportOptions, Imported, LegacyCount, LegacyTemplate, RefusedRow,
+    RetireOptions,
+};
+use clap::{Args, Subcommand};
+use serde::ser::{Error as _, SerializeSeq};
+use serde::{Serialize, Serializer};
+
+use super::cleanup::create_report;
+use crate::session::Session;
+use crate::terminal::input;
+use crate::terminal::output::View;
+use crate::views::{write_needs, write_row};
+use crate::{Exit, Failure};
+
+#[derive(Args)]
+pub struct Import {
+    /// CSV, TSV, a database shell's table, or JSON Lines; - for standard input
+    file: PathBuf,
+    /// The column with the owner's id: its name, or its number if there is no header
+    #[arg(long, value_name = "COLUMN", default_value = "owner")]
+    owner_column: String,
+    /// The column with the image's key or URL
+    #[arg(long, value_name = "COLUMN", default_value = "key")]
+    key_column: String,
+    /// The column with the slot's name [default: slot, if there is one]
+    #[arg(long, value_name = "COLUMN")]
+    slot_column: Option<String>,
+    /// Keys and URL paths in the table leave out the prefix
+    #[arg(long)]
+    relative: bool,
+    /// Say what would happen, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Legacy {
+    /// Make reads fall back to each owner's old key until their slot is first set
+    Set {
+        /// Such as users/{owner}/avatar.jpg
+        template: LegacyTemplate,
+    },
+    /// Copy legacy objects to new keys. Deletes nothing
+    Backfill {
+        /// The most objects to copy in this run
+        #[arg(long, value_name = "N", default_value_t = 100_000)]
+        limit: u64,
+    },
+    /// Remove legacy objects whose pointers moved a full retention window ago
+    Retire {
+        /// The most objects to delete in this run
+        #[arg(long, value_name = "N", default_value_t = 10_000)]
+        limit: u64,
+        /// Say what would happen, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+        /// Also those that the old application wrote after their pointers moved
+        #[arg(long)]
+        even_if_overwritten: bool,
+        /// Write one JSON line for each object that no longer serves
+        #[arg(long, value_name = "FILE")]
+        report: Option<PathBuf>,
+    },
+    /// End the fallback
+    Unset,
+}
+
+pub async fn import(session: &Session, args: Import) -> Result<Exit, Failure> {
+    let Import { file, owner_column, key_column, slot_column, relative, dry_run } = args;
+    let table = input::open(&file)?;
+    let options = ImportOptions {
+        columns: Columns { owner: owner_column, key: key_column, slot: slot_column },
+        relative,
+        dry_run,
+    };
+    let mut imported =
+        session.watch(Blobtend::import(session.settings.clone(), table, options, &session.control)).await?;
+    let refusals = imported.take_refusals()?.map(|row| row.map_err(io::Error::other));
+    session.show(&ImportView { imported, refusals: Refusals(RefCell::new(Box::new(refusals))) })
+}
+
+pub async fn legacy(session: &Session, action: Legacy) -> Result<Exit, Failure> {
+    let control = &session.control;
+    match action {
+        Legacy::Set { template } => {
+            session.show(&session.watch(session.open().await?.set_legacy(template, control)).await?)
+        }
+        Legacy::Backfill { limit } => {
+            session.show(&session.watch(session.open_existing().await?.backfill(limit, control)).await?)
+        }
+        Legacy::Retire { limit, dry_run, even_if_overwritten, report } => {
+            let blobtend = session.open_existing().await?;
+            let options = RetireOptions {
+                dry_run,
+                limit,
+                even_if_overwritten,
+                report: create_report(session, report.as_deref())?,
+            };
+            session.show(&session.watch(blobtend.retire(options, control)).await?)
+        }
+        Legacy::Unset => {
+            let blobtend = session.open_existing().await?;
+            blobtend.unset_legacy().await?;
+            session.show(&blobtend.config().await?)
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct ImportView {
+    #[serde(flatten)]
+    imported: Imported,
+    refusals: Refusals,
+}
+
+/// Written as they are read: there may be millions.
+struct Refusals(RefCell<Box<dyn Iterator<Item = io::Result<RefusedRow>>>>);
+
+impl Serialize for Refusals {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let mut array = to.serialize_seq(None)?;
+        self.0.borrow_mut().try_for_each(|row| array.serialize_element(&row.map_err(S::Error::custom)?))?;
+        array.end()
+    }
+}
+
+impl View for ImportView {
+    fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        for row in &mut *self.refusals.0.borrow_mut() {
+            let RefusedRow { line, owner, value, reason } = row?;
+            let cells: Vec<_> =
+                [owner, value].into_iter().filter(|cell| !cell.is_empty()).map(|cell| cell + ": ").collect();
+            writeln!(out, "line {line}: {}{reason}", cells.concat())?;
+        }
+        let done = &self.imported;
+        writeln!(out, "{}", if done.dry_run { "Import (nothing was changed):" } else { "Import:" })?;
+        write_row(out, done.rows, "rows", "")?;
+        write_row(out, done.imported, "imported", "")?;
+        let rows = [
+            (done.replaced, "replaced", "of those had another image, which will be removed"),
+            (done.cleared, "cleared", "no image any more"),
+            (done.unchanged, "unchanged", ""),
+            (done.empty, "empty", "no image"),
+            (done.outdated, "outdated", "a command has set the slot since"),
+            (done.refused, "refused", "listed above"),
+            (done.protected, "protected", "keys that nothing will delete"),
+        ];
+        rows.into_iter()
+            .filter(|(count, ..)| *count > 0)
+            .try_for_each(|(count, name, remark)| write_row(out, count, name, remark))?;
+        write_needs(&done.needs, out)
+    }
+
+    fn exit(&self) -> Exit {
+        Exit::unless_attention(!self.imported.needs.is_empty())
+    }
+}
+
+impl View for LegacyCount {
+    fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        writeln!(out, "Reads fall back to {}.", self.template)?;
+        write_row(
+            out,
+            self.found,
+            "found",
+            if self.found == 0 { "no object fits it; check the template" } else { "" },
+        )?;
+        write_row(out, self.legacy_slots, "serving", "next: blobtend legacy backfill")
+    }
+}
+
+impl View for Backfilled {
+    fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        self.failures.iter().try_for_each(|failure| writeln!(out, "{}: {}", failure.key, failure.reason))?;
+        write_row(out, self.copied, "copied", "")?;
+        write_row(out, self.overtaken, "overtaken", "by a live writer")?;
+        write_row(out, self.failed, "failed", "")?;
+        write_row(
+            out,
+            self.remaining,
+            "remaining",
+            if self.remaining > self.failed { "run it again" } else { "" },
+        )
+    }
+
+    fn exit(&self) -> Exit {
+        Exit::unless_attention(self.failed > 0)
+    }
+}

@@ -1,0 +1,103 @@
+//! How the answers of `show --at`, `explain` and `receipt` read as text.
+
+use std::io::{self, Write};
+
+use blobtend::{Change, Explanation, OwnerId, PastPointer, Receipt};
+use indicatif::HumanCount as Count;
+
+use crate::session::Session;
+use crate::terminal::output::View;
+use crate::views::{printable, time, who, write_needs};
+use crate::{Exit, Failure};
+
+pub async fn receipt(session: &Session, owner: &OwnerId, after: u64) -> Result<Exit, Failure> {
+    let receipt = session.open_existing().await?.receipt_after(owner, after).await?;
+    session.show(&receipt.ok_or_else(|| Failure::Usage(format!("`{owner}` has never been erased")))?)
+}
+
+impl View for PastPointer {
+    fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        writeln!(out, "At {}:", self.read_as)?;
+        self.pointer.write(out)?;
+        if let Some(Change { position, time: at, actor, on_behalf_of, .. }) = &self.change {
+            let verb = if self.pointer.key.is_some() { "Set" } else { "Cleared" };
+            writeln!(
+                out,
+                "{verb} by {} at {} (position {position}).",
+                who(actor, on_behalf_of.as_ref()),
+                time(*at)
+            )?;
+        }
+        if let Some(at) = self.deleted_at {
+            writeln!(out, "That key was deleted at {}; `blobtend explain KEY` says why.", time(at))?;
+        }
+        self.possible_legacy_key.iter().try_for_each(|key| {
+            writeln!(
+                out,
+                "The slot had never been set, so it may have shown the legacy key {key}; the log cannot tell."
+            )
+        })
+    }
+}
+
+impl View for Explanation {
+    fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let owner = self.owner.as_ref().map(|owner| format!(" (owner {owner})")).unwrap_or_default();
+        writeln!(out, "{}{owner}: {}", printable(&self.key), self.verdict)?;
+        writeln!(out, "{}", printable(&self.reason))?;
+        write_needs(&self.notes, out)?;
+        if !self.events.is_empty() {
+            writeln!(out)?;
+        }
+        self.events.write(out)?;
+        self.removals.iter().try_for_each(|entry| match (entry.removed_at, entry.removed_by, &entry.answer) {
+            (Some(at), Some(run), Some(answer)) => {
+                writeln!(out, "{:5}  {}  run {run} removed it; the store's answer: {answer}", "", time(at))
+            }
+            (_, Some(run), _) if let Some(at) = entry.kept_at => {
+                writeln!(out, "{:5}  {}  run {run} kept it, as it had been written again", "", time(at))
+            }
+            _ => writeln!(
+                out,
+                "{:5}  {}  queued; {} failed attempts",
+                "",
+                time(entry.queued_at),
+                entry.attempts
+            ),
+        })
+    }
+}
+
+impl View for Receipt {
+    fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let by = self.actor.as_ref().map(|actor| format!(" by {actor}")).unwrap_or_default();
+        let state = if self.complete { "complete" } else { "not complete" };
+        writeln!(out, "Receipt for {}, erased{by} at {}: {state}", self.owner, time(self.erased_at))?;
+        writeln!(out, "{} removed, {} pending", Count(self.removed), Count(self.pending))?;
+        self.keys.iter().try_for_each(|key| match (&key.why, key.removed_at.zip(key.removed_by)) {
+            (None, Some((at, run))) if key.answer.as_deref() == Some("versions_removed") => {
+                writeln!(
+                    out,
+                    "  {}  hidden at {}, run {run}; its old versions are removed too",
+                    key.key,
+                    time(at)
+                )
+            }
+            (None, Some((at, run))) => {
+                let answer = key.answer.as_deref().unwrap_or_default();
+                writeln!(out, "  {}  {answer} at {}, run {run}", key.key, time(at))
+            }
+            (why, _) => {
+                writeln!(out, "  {}  pending: {}", key.key, printable(why.as_deref().unwrap_or_default()))
+            }
+        })?;
+        if let Some(next) = self.next {
+            writeln!(out, "There are more keys. For the next page: blobtend receipt OWNER --after {next}")?;
+        }
+        write_needs(&self.needs, out)
+    }
+
+    fn exit(&self) -> Exit {
+        Exit::unless_attention(!self.complete)
+    }
+}

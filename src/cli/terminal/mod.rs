@@ -1,0 +1,5 @@
+//! What a command reads and prints.
+
+pub mod input;
+pub mod output;
+pub mod person;
