@@ -51,6 +51,12 @@ pub enum Error {
         link = Retention::LINK_LIFETIME
     )]
     ShortRetention(Retention),
+    /// See [`Settings::retention`](crate::Settings::retention).
+    #[error(
+        "a retention of {asked} is shorter than the {stored} that the database has set; leave it out, or \
+         pass --allow-short-retention if that is intended"
+    )]
+    BelowStoredRetention { asked: Retention, stored: Retention },
     /// The store cannot sign a link for so long.
     #[error(
         "links cannot work for {0}: the store signs them for at most {longest}; shorten the link lifetime",
@@ -164,6 +170,7 @@ impl Error {
             | Self::StoreNotNamed
             | Self::Elsewhere { .. }
             | Self::ShortRetention(_)
+            | Self::BelowStoredRetention { .. }
             | Self::LinksTooLong(_)
             | Self::LinksOutlastImages { .. }
             | Self::BadLink

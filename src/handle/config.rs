@@ -21,7 +21,7 @@ pub struct Config {
     /// Where the images are.
     #[serde(flatten)]
     pub place: Place,
-    /// This handle's own, or else the database's.
+    /// This handle's own or the database's: see [`Settings::retention`](crate::Settings::retention).
     pub retention: Retention,
     /// `None` where links are signed.
     pub public_url: Option<PublicUrl>,

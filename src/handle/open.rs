@@ -58,8 +58,11 @@ async fn find(settings: &Settings) -> Result<Option<(Database, Place)>> {
     settings.retention.map_or(Ok(()), |retention| settings.check_retention(retention))?;
     let Some(database) = existing_database(settings).await? else { return Ok(None) };
     let Some(Home(home)) = database.setting().await? else { return Ok(None) };
-    if settings.link_lifetime.is_some() {
-        settings.check_link_lifetime(&home.store, database.setting().await?)?;
+    let may_undercut = settings.retention.is_some() && !settings.allow_short_retention;
+    if may_undercut || settings.link_lifetime.is_some() {
+        let stored = database.setting().await?;
+        settings.check_against_stored(stored)?;
+        settings.check_link_lifetime(&home.store, stored)?;
     }
     Ok(Some((database, home)))
 }

@@ -117,9 +117,10 @@ impl Blobtend {
 
     /// Read anew each time, as another process may change it.
     pub(crate) async fn retention(&self) -> Result<Retention> {
-        match self.shared.settings.retention {
-            Some(retention) => Ok(retention),
-            None => Ok(self.db().setting().await?.unwrap_or_default()),
+        let settings = &self.shared.settings;
+        match settings.retention {
+            Some(own) if settings.allow_short_retention => Ok(own),
+            own => Ok(own.max(self.db().setting().await?).unwrap_or_default()),
         }
     }
 

@@ -21,9 +21,12 @@ pub struct Settings {
     pub prefix: Option<Prefix>,
     /// Credentials and endpoint. `None` reads the cloud's usual environment variables.
     pub store_options: Option<StoreOptions>,
-    /// Takes the place of the database's retention, for this handle only.
+    /// Takes the place of the database's retention, for this handle only. It cannot undercut one that
+    /// the database has set, unless short retention is allowed: opening fails, and a handle that is
+    /// already open uses the longer of the two.
     pub retention: Option<Retention>,
-    /// Accepts a retention shorter than [`Retention::LINK_LIFETIME`], or than `link_lifetime`.
+    /// Accepts a retention shorter than [`Retention::LINK_LIFETIME`], than `link_lifetime`, or than
+    /// the one that the database has set.
     pub allow_short_retention: bool,
     /// The longest that a link to an image works; 15 minutes by default.
     pub link_lifetime: Option<LinkLifetime>,
@@ -66,6 +69,16 @@ impl Settings {
             return Err(Error::ShortRetention(retention));
         }
         Ok(())
+    }
+
+    /// Refuses a retention that would remove what the database has been told to keep.
+    pub(crate) fn check_against_stored(&self, stored: Option<Retention>) -> Result<()> {
+        match (self.retention, stored) {
+            (Some(asked), Some(stored)) if asked < stored && !self.allow_short_retention => {
+                Err(Error::BelowStoredRetention { asked, stored })
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Refuses links that the store would not honour, or that could outlast their images.

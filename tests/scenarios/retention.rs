@@ -1,16 +1,18 @@
 //! Orphans go after the window, and never before.
 
+use blobtend::{Blobtend, Control, Settings};
 use chrono::TimeDelta;
 use serde_json::json;
 
-use crate::world::{NO_WINDOW, World, unknown_key};
+use crate::world::{NO_WINDOW, World, block_on, unknown_key};
 
 everywhere!(
     an_orphan_goes_once_its_window_has_passed,
     an_old_image_replaced_today_gets_the_whole_window,
     a_sweep_removes_known_orphans_and_leaves_unknown_ones_to_a_reconcile,
     a_database_clock_that_is_a_month_off_makes_nothing_go_early,
-    the_recorded_retention_holds_unless_a_process_names_its_own,
+    a_process_undercuts_the_recorded_retention_only_if_that_is_allowed,
+    an_open_handle_follows_a_recorded_retention_that_grows_past_its_own,
 );
 on_s3!(a_store_clock_that_is_a_month_off_makes_nothing_go_early);
 
@@ -68,16 +70,45 @@ fn a_database_clock_that_is_a_month_off_makes_nothing_go_early(world: &World) {
     world.store.holds_only([&keys[1], &keys[2], &newest]);
 }
 
-fn the_recorded_retention_holds_unless_a_process_names_its_own(world: &World) {
-    let [_, current] = world.uploads_long_ago("42");
+fn a_process_undercuts_the_recorded_retention_only_if_that_is_allowed(world: &World) {
+    let [old, current] = world.uploads_long_ago("42");
 
     world.run("config set retention 18months").exits(0);
     world.run("reconcile").exits(0).with(json!({ "retained": 1, "removed": 0 }));
     let recorded = world.run("config show").exits(0).json();
 
-    world.run("reconcile --retention 30d").exits(0).with(json!({ "retention": "30d", "removed": 1 }));
+    for command in ["reconcile", "sweep", "claim --yes", "serve --listen 127.0.0.1:0"] {
+        let refused = world.run(format!("{command} --retention 30d"));
+        refused.fails(2, "--allow-short-retention").says("30d").says(recorded["retention"].as_str().unwrap());
+    }
+    for enough in ["18months", "24months"] {
+        world.run(format!("reconcile --retention {enough}")).exits(0).with(json!({ "removed": 0 }));
+    }
+    world.store.holds_only([&old, &current]);
+
+    world
+        .run("reconcile --retention 30d --allow-short-retention")
+        .exits(0)
+        .with(json!({ "retention": "30d", "removed": 1 }));
     world.run("config show").exits(0).with(recorded);
     world.store.holds_only([current]);
+}
+
+fn an_open_handle_follows_a_recorded_retention_that_grows_past_its_own(world: &World) {
+    let keys = world.days_ago(3, || [world.upload("42"), world.upload("42")]);
+    let settings = Settings { retention: "1d".parse().ok(), ..world.settings() };
+    let blobtend = block_on(Blobtend::open(settings)).unwrap();
+    let in_force = || block_on(blobtend.config()).unwrap().retention.to_string();
+    let sweep = || block_on(blobtend.sweep(&Control::default())).unwrap().counts.removed;
+    assert_eq!(in_force(), "1d");
+
+    world.run("config set retention 5d").exits(0);
+    assert_eq!((in_force(), sweep()), ("5d".into(), 0));
+    world.store.holds_only(&keys);
+
+    world.run("config set retention 1h").exits(0);
+    assert_eq!((in_force(), sweep()), ("1d".into(), 1));
+    world.store.holds_only([&keys[1]]);
 }
 
 fn a_store_clock_that_is_a_month_off_makes_nothing_go_early(world: &World) {

@@ -21,7 +21,7 @@ pub struct Global {
     /// How long an unused image is kept, for this process only [default: the database's own; at first, 7d]
     #[arg(long, global = true, env = "BLOBTEND_RETENTION", allow_hyphen_values = true)]
     retention: Option<Retention>,
-    /// Accept a retention below 15min
+    /// Accept a retention below 15min, or below the one that the database has set
     #[arg(long, global = true, env = "BLOBTEND_ALLOW_SHORT_RETENTION", value_parser = clap::builder::BoolishValueParser::new())]
     allow_short_retention: bool,
     /// Remove no faster than this [default: as fast as the store takes it without throttling]
