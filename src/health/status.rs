@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use blobtend_projections::{Claim, Counter, HookBacklog, QueueCounts, Totals};
-use blobtend_reconciler::{Kind, LegacySlots, Outcome, Run};
+use blobtend_reconciler::{Counts, Kind, LegacySlots, Outcome, Run};
 use serde::Serialize;
 
 use crate::{Blobtend, Config, Result};
@@ -15,6 +15,8 @@ const HOOK_OVERDUE_SECONDS: u64 = 15 * 60;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Status {
+    /// Nothing needs a person. If something does, `needs` says what.
+    pub ok: bool,
     /// The settings in force.
     #[serde(flatten)]
     pub config: Config,
@@ -45,7 +47,7 @@ pub struct Status {
     pub last_good_reconcile: Option<Run>,
     /// The last sweep that reached its end.
     pub last_good_sweep: Option<Run>,
-    /// What a person should do. Empty when all is well.
+    /// What a person should do. While `ok` holds, it is only advice from runs that ended well.
     pub needs: Vec<String>,
 }
 
@@ -60,6 +62,7 @@ impl Blobtend {
         let database = self.db();
         let (totals, now) = (database.totals().await?, database.now().await?);
         let mut status = Status {
+            ok: false,
             config: self.config().await?,
             position: database.head().await?.position,
             oldest_unselected_seconds: totals
@@ -91,17 +94,41 @@ impl Blobtend {
             }
         }
         status.needs.extend(status.hook_needs());
-        for run in [&status.last_reconcile, &status.last_sweep].into_iter().flatten() {
-            let problems = run.error.iter().chain(&run.needs);
-            status
-                .needs
-                .extend(problems.map(|problem| format!("{} run {}: {problem}", run.kind.as_str(), run.id)));
-        }
+        status.needs.extend(status.parked_needs());
+        status.needs.extend(status.earlier_findings());
+        status.ok = status.needs.is_empty() && status.last_runs().all(|run| run.outcome == Outcome::Done);
+        let of_runs: Vec<_> = status.last_runs().flat_map(needs_of).collect();
+        status.needs.extend(of_runs);
         Ok(status)
     }
 }
 
 impl Status {
+    fn last_runs(&self) -> impl Iterator<Item = &Run> {
+        self.last_reconcile.iter().chain(&self.last_sweep)
+    }
+
+    /// A run that met parked removals tells of them itself, and does not end as done.
+    fn parked_needs(&self) -> Option<String> {
+        let parked = self.queue.parked;
+        (parked > 0 && self.last_runs().all(|run| run.counts.parked == 0)).then(|| {
+            format!(
+                "removals that the store refused, now parked: {parked}; see `blobtend queue list`, then \
+                 `blobtend queue retry`"
+            )
+        })
+    }
+
+    /// A later reconcile that did not reach its end has not shown these to be mended.
+    fn earlier_findings(&self) -> Option<String> {
+        let run =
+            self.last_good_reconcile.as_ref().filter(|run| Some(*run) != self.last_reconcile.as_ref())?;
+        let (id, Counts { missing, changed, held, .. }) = (run.id, &run.counts);
+        ([*missing, *changed, *held] != [0; 3]).then(|| {
+            format!("reconcile run {id}, the last to reach its end, found {missing} missing, {changed} changed and {held} held")
+        })
+    }
+
     fn hook_needs(&self) -> Option<String> {
         let backlog = self.hook_backlog.as_ref()?;
         let trouble = match (&backlog.last_error, backlog.oldest_seconds) {
@@ -116,4 +143,13 @@ impl Status {
             held => format!("{trouble}; {held} erased images are kept until it answers or is unset"),
         })
     }
+}
+
+/// Never empty for a run that ended other than done.
+fn needs_of(run: &Run) -> Vec<String> {
+    let mut problems: Vec<_> = run.error.iter().chain(&run.needs).map(String::as_str).collect();
+    if problems.is_empty() && run.outcome != Outcome::Done {
+        problems.push(run.outcome.in_words());
+    }
+    problems.iter().map(|problem| format!("{} run {}: {problem}", run.kind.as_str(), run.id)).collect()
 }

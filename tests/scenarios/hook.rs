@@ -161,6 +161,7 @@ fn owners_who_are_always_refused_hold_up_nobody_and_lose_nothing(world: &World) 
 
     assert_eq!(hook.accepted().len(), 5);
     let status = world.run("status");
+    status.exits(3).with(json!({ "ok": false }));
     status.with(json!({ "hook_backlog": { "events": 0, "owners_behind": 100 } })).says("answered 400");
     hook.recover();
     assert_eq!(deliver().accepted, 100);

@@ -52,6 +52,7 @@ mod retention;
 mod retries;
 mod rewritten;
 mod schedule;
+mod status;
 mod steps;
 mod tables;
 mod versions;

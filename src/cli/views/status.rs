@@ -6,6 +6,7 @@ use blobtend::{Config, Run, Status};
 use indicatif::{DecimalBytes as Size, HumanCount as Count};
 
 use super::{time, write_needs};
+use crate::Exit;
 use crate::terminal::output::View;
 
 impl View for Config {
@@ -74,5 +75,9 @@ impl View for Status {
             }
         }
         write_needs(&self.needs, out)
+    }
+
+    fn exit(&self) -> Exit {
+        if self.ok { Exit::Done } else { Exit::Attention }
     }
 }

@@ -63,13 +63,13 @@ impl Overview {
 
     /// `status` tells what the last runs found, and there may have been none for long.
     fn needs(&self) -> Vec<String> {
-        let Status { needs, config, oldest_unselected_seconds, .. } = &self.status;
+        let Status { needs, config, queue, oldest_unselected_seconds, .. } = &self.status;
         let mut all = needs.clone();
         let has_told_of_failures = |run: &Run| run.counts.retrying + run.counts.parked > 0;
-        if self.failed() > 0 && !self.last_runs().filter_map(|(_, run)| run).any(has_told_of_failures) {
+        if queue.retrying > 0 && !self.last_runs().filter_map(|(_, run)| run).any(has_told_of_failures) {
             all.push(format!(
                 "removals that the store refused: {}; the queue says why",
-                self.failed().counted()
+                queue.retrying.counted()
             ));
         }
         if oldest_unselected_seconds.map(Duration::from_secs) > Some(config.retention.duration() + OVERDUE) {
