@@ -14,7 +14,16 @@ pub struct Migration {
 }
 
 /// Every step, oldest first.
-pub const MIGRATIONS: &[Migration] = &[Migration {
-    postgres: concat!(include_str!("../postgres/001_tables.sql"), include_str!("../postgres/001_append.sql")),
-    sqlite: include_str!("../sqlite/001_tables.sql"),
-}];
+pub const MIGRATIONS: &[Migration] = &[
+    Migration {
+        postgres: concat!(
+            include_str!("../postgres/001_tables.sql"),
+            include_str!("../postgres/001_append.sql")
+        ),
+        sqlite: include_str!("../sqlite/001_tables.sql"),
+    },
+    Migration {
+        postgres: concat!(include_str!("../postgres/002_sessions.sql")),
+        sqlite: concat!(include_str!("../sqlite/002_sessions.sql")),
+    },
+];

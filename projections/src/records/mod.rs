@@ -9,6 +9,7 @@ mod protected;
 pub mod queue;
 mod runs;
 pub mod secrets;
+mod sessions;
 pub mod settings;
 pub mod tokens;
 pub mod uploads;

@@ -29,6 +29,7 @@ const SIGN_IN: &str = "/console/sign-in";
 pub(super) struct Visitor {
     pub blobtend: Blobtend,
     frame: Frame,
+    session: String,
 }
 
 impl Visitor {
@@ -94,6 +95,7 @@ async fn visitor(app: &App, headers: &HeaderMap) -> Answer<Option<Visitor>> {
             role: token.role,
             form_key: Digest::of(session.value()).to_string(),
         },
+        session: session.value().to_owned(),
     }))
 }
 
@@ -159,6 +161,7 @@ struct SignOut {
 pub(super) async fn sign_out(visitor: Visitor, State(app): State<Arc<App>>, request: Request) -> Shown {
     let SignOut { form_key } = read_form(&app, request).await?;
     visitor.check_form_key(&form_key)?;
+    visitor.asks(DATABASE, visitor.blobtend.end_session(&visitor.session)).await?;
     let cookie = cookie(String::new()).removal().to_string();
     Ok(([(SET_COOKIE, cookie)], Redirect::to(SIGN_IN)).into_response())
 }

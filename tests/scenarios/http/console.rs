@@ -6,7 +6,12 @@ use serde_json::json;
 use super::text;
 use crate::world::{Answer, Backend, Call, Client, Engine, World, eventually};
 
-on_s3!(every_page_needs_a_session_and_keeps_text_as_text, long_lists_come_in_pages);
+on_s3!(
+    every_page_needs_a_session_and_keeps_text_as_text,
+    long_lists_come_in_pages,
+    signing_out_ends_that_session_on_every_replica,
+    an_ended_session_is_forgotten_only_once_it_has_expired
+);
 
 const HOSTILE: &str = "<img src=x onerror=alert(1)>\"'&";
 
@@ -39,6 +44,16 @@ impl Browser {
     #[track_caller]
     fn page(&self, path: &str) -> String {
         String::from_utf8(self.call(format!("GET {path}")).send().is(200).body.clone()).unwrap()
+    }
+
+    fn sign_out(&self) {
+        self.call("POST /console/sign-out").body(format!("form_key={}", self.form_key())).send().is(303);
+    }
+
+    #[track_caller]
+    fn is_sent_to_sign_in(&self) {
+        let answer = self.call("GET /console").send();
+        assert!(answer.is(303).header("location").unwrap().starts_with("/console/sign-in"));
     }
 
     fn form_key(&self) -> String {
@@ -118,6 +133,34 @@ fn long_lists_come_in_pages(world: &World) {
     assert_eq!(count("/console/history", r#"rel="next" href=""#, "<li value="), (true, 135));
     assert_eq!(count("/console/owner?id=p", r#"class="more" href=""#, "revision 1"), (true, 45));
     assert_eq!(count("/console/owner?id=p&at=120", r#"class="more" href=""#, "revision 1"), (true, 40));
+}
+
+fn signing_out_ends_that_session_on_every_replica(world: &World) {
+    let ((_one, api), (_other, replica)) = (world.api(""), world.api(""));
+    let [leaving, staying] = [(); 2].map(|()| Browser::signed_in(&api, &api.token));
+    let copy = Browser { api: replica, cookie: leaving.cookie.clone() };
+    copy.page("/console");
+
+    leaving.sign_out();
+
+    leaving.is_sent_to_sign_in();
+    copy.is_sent_to_sign_in();
+    staying.page("/console");
+}
+
+fn an_ended_session_is_forgotten_only_once_it_has_expired(world: &World) {
+    let (_server, api) = world.api("");
+    let visit = || {
+        let browser = Browser::signed_in(&api, &api.token);
+        browser.sign_out();
+        browser
+    };
+    let expired = world.days_ago(1, visit);
+
+    let browsers = [expired, visit(), visit()];
+
+    assert_eq!(world.database.dump(&["ended_sessions"]).len(), 2);
+    browsers.iter().for_each(Browser::is_sent_to_sign_in);
 }
 
 #[test]

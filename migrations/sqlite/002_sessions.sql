@@ -1,0 +1,1 @@
+CREATE TABLE ended_sessions (id TEXT PRIMARY KEY, expires_at TEXT NOT NULL) STRICT, WITHOUT ROWID;
