@@ -198,7 +198,7 @@ fn an_import_that_was_cut_off_is_finished_by_the_next(world: &World) {
     world.database.sql("DELETE FROM objects WHERE owner = 'x'");
 
     world.import(&rows).exits(0).with(json!({ "rows": 1500, "refused": 0 }));
-    world.run("status").exits(0).with(json!({ "live": 1500, "position": 4500 }));
+    world.run("status").exits(3).with(json!({ "live": 1500, "position": 4500 })).says("not claimed");
 }
 
 #[test]
