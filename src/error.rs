@@ -23,6 +23,9 @@ pub enum Error {
     /// An import's file cannot be read as a table.
     #[error(transparent)]
     Table(#[from] crate::TableError),
+    /// An import would replace or clear more pointers than it was allowed to.
+    #[error(transparent)]
+    TooManyChanges(Box<crate::TooManyChanges>),
     /// A token of this name is in force.
     #[error("there is a token named `{0}` already; choose another name, or revoke that one first")]
     TokenExists(Actor),
@@ -163,6 +166,7 @@ impl Error {
             | Self::Image(_)
             | Self::Refused(_)
             | Self::Table(_)
+            | Self::TooManyChanges(_)
             | Self::TokenExists(_)
             | Self::NoSuchToken
             | Self::NoLegacyTemplate

@@ -42,12 +42,12 @@ mod health;
 mod hook;
 #[cfg(feature = "server")]
 pub mod http;
-mod import;
 mod off_thread;
 
 pub use access::links::{Link, PublicUrl};
 pub use access::tokens::NewToken;
 pub use adopt::claim::Claimant;
+pub use adopt::import::{Columns, ImportOptions, Imported, RefusedRow, TableError, TooManyChanges};
 pub use adopt::legacy::backfill::{BackfillFailure, Backfilled, LegacyCount};
 pub use audit::integrity::{Audit, ChainHead, ExportFormat, Finding, FindingKind, Sealing, VerifyOptions};
 pub use audit::past::{Change, Past, PastPointer};
@@ -79,4 +79,3 @@ pub use handle::service::Blobtend;
 pub use handle::settings::Settings;
 pub use health::doctor::{Checkup, Diagnosis, Grade};
 pub use health::status::Status;
-pub use import::{Columns, ImportOptions, Imported, RefusedRow, TableError};

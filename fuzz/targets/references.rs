@@ -3,7 +3,7 @@
 #![no_main]
 
 // As in `tables.rs`.
-#[path = "../../src/import/reference.rs"]
+#[path = "../../src/adopt/import/reference.rs"]
 mod reference;
 
 use blobtend_domain::{ObjectKey, Prefix, Shape};
@@ -36,5 +36,7 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
 });
 
 fn can_be_selected(key: &ObjectKey, prefix: &Prefix) -> bool {
-    prefix.contains(key) && matches!(prefix.shape_of(key.as_str()), Shape::Upload(_) | Shape::Foreign)
+    prefix.contains(key)
+        && !key.as_str().contains("/.blobtend/")
+        && matches!(prefix.shape_of(key.as_str()), Shape::Upload(_) | Shape::Foreign)
 }

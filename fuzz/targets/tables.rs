@@ -4,7 +4,7 @@
 
 // The library's only way to this module leads through a database, which would be far too slow.
 #[allow(unfulfilled_lint_expectations, reason = "nothing is public here")]
-#[path = "../../src/import/table/mod.rs"]
+#[path = "../../src/adopt/import/table/mod.rs"]
 mod table;
 
 use std::io::{self, Read};

@@ -22,6 +22,7 @@ pub use log::{Answer, Head, HistoryQuery, Loaded, Metadata, Once, Outcome, Recor
 pub use records::counters::Counter;
 pub use records::erasures::Erasure;
 pub use records::hook::{HookBacklog, HookPlace, HookRecord};
+pub use records::imports::{ImportedPointer, ImportedPointers, Imports};
 pub use records::jobs::{JobRecord, Lease};
 pub use records::marks::{Claim, Marks};
 pub use records::queue::entries::{QueueCounts, QueueEntry};

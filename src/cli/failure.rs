@@ -79,7 +79,7 @@ impl Failure {
 }
 
 /// Any part of a URL after its scheme can be one, as the cache hook's path is.
-fn may_be_secret(argument: &str) -> bool {
+pub fn may_be_secret(argument: &str) -> bool {
     let is_url = argument.split_once("://").is_some_and(|(_, rest)| rest.contains(['@', '/', '?']));
     let is_token = argument.strip_prefix("blobtend_").is_some_and(|rest| rest.len() >= 32);
     is_url || is_token || labels_a_secret(argument)

@@ -3,7 +3,6 @@
 pub mod background;
 pub mod config;
 pub mod event_log;
-mod for_import;
 pub mod open;
 pub mod patience;
 pub mod poller;

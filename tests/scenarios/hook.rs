@@ -92,7 +92,8 @@ fn import(world: &World, name: &str, count: usize) {
         format!("{name}{number},{key}")
     };
     let rows: Vec<_> = (0..count).map(row).collect();
-    world.import(&rows.iter().map(String::as_str).collect::<Vec<_>>()).exits(0);
+    world.write("table.csv", format!("owner,key\n{}\n", rows.join("\n")));
+    world.run(format!("import table.csv --allow-changes {count}")).exits(0);
 }
 
 fn each_revision_after_the_hook_was_set_is_one_message(world: &World) {

@@ -29,6 +29,7 @@ mod http;
 mod idempotency;
 mod images;
 mod import;
+mod import_evidence;
 mod legacy;
 mod links;
 mod metrics;

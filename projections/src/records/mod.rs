@@ -3,6 +3,7 @@
 pub mod counters;
 pub mod erasures;
 pub mod hook;
+pub mod imports;
 pub mod jobs;
 pub mod marks;
 mod protected;

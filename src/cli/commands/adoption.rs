@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use blobtend::{
-    Backfilled, Blobtend, Columns, ImportOptions, Imported, LegacyCount, LegacyTemplate, RefusedRow,
+    Backfilled, Blobtend, Columns, Error, ImportOptions, Imported, LegacyCount, LegacyTemplate, RefusedRow,
     RetireOptions,
 };
 use clap::{Args, Subcommand};
@@ -13,10 +13,11 @@ use serde::ser::{Error as _, SerializeSeq};
 use serde::{Serialize, Serializer};
 
 use super::cleanup::create_report;
+use crate::failure::may_be_secret;
 use crate::session::Session;
 use crate::terminal::input;
 use crate::terminal::output::View;
-use crate::views::{write_needs, write_row};
+use crate::views::{printable, time, write_needs, write_row};
 use crate::{Exit, Failure};
 
 #[derive(Args)]
@@ -35,6 +36,12 @@ pub struct Import {
     /// Keys and URL paths in the table leave out the prefix
     #[arg(long)]
     relative: bool,
+    /// Let it replace or clear up to N imported pointers [default: 10, or 5% if that is more]
+    #[arg(long, value_name = "N")]
+    allow_changes: Option<u64>,
+    /// Count the table as complete although up to N imported pointers have no row in it
+    #[arg(long, value_name = "N")]
+    allow_absent: Option<u64>,
     /// Say what would happen, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -73,17 +80,54 @@ pub enum Legacy {
 }
 
 pub async fn import(session: &Session, args: Import) -> Result<Exit, Failure> {
-    let Import { file, owner_column, key_column, slot_column, relative, dry_run } = args;
+    let Import {
+        file,
+        owner_column,
+        key_column,
+        slot_column,
+        relative,
+        allow_changes,
+        allow_absent,
+        dry_run,
+    } = args;
     let table = input::open(&file)?;
     let options = ImportOptions {
         columns: Columns { owner: owner_column, key: key_column, slot: slot_column },
         relative,
         dry_run,
+        allow_changes,
+        allow_absent,
+        age: input::age(&file),
     };
-    let mut imported =
-        session.watch(Blobtend::import(session.settings.clone(), table, options, &session.control)).await?;
+    let import = Blobtend::import(session.settings.clone(), table, options, &session.control);
+    let mut imported = session.watch(import).await.map_err(|error| match error {
+        Error::TooManyChanges(changes) => {
+            Failure::Usage(format!("{changes}: {}", command_allowing(changes.total())))
+        }
+        other => other.into(),
+    })?;
     let refusals = imported.take_refusals()?.map(|row| row.map_err(io::Error::other));
     session.show(&ImportView { imported, refusals: Refusals(RefCell::new(Box::new(refusals))) })
+}
+
+/// The command that is running, with `--allow-changes` set to this number.
+fn command_allowing(changes: u64) -> String {
+    const FLAG: &str = "--allow-changes";
+    let mut given = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    let mut words = vec!["blobtend".to_owned()];
+    while let Some(word) = given.next() {
+        let flag_and_value = word.split_once('=').filter(|(flag, _)| flag.starts_with("--"));
+        match flag_and_value.unwrap_or(("", &word)) {
+            ("", FLAG) => _ = given.next(),
+            (FLAG, _) => {}
+            // Before it is quoted, after which it could not be recognised.
+            (_, value) if may_be_secret(value) => words.push(word.replace(value, "(not shown)")),
+            _ => words.push(word),
+        }
+    }
+    let end_of_flags = words.iter().position(|word| word == "--").unwrap_or(words.len());
+    words.splice(end_of_flags..end_of_flags, [FLAG.to_owned(), changes.to_string()]);
+    printable(&shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default())
 }
 
 pub async fn legacy(session: &Session, action: Legacy) -> Result<Exit, Failure> {
@@ -134,7 +178,7 @@ impl Serialize for Refusals {
 impl View for ImportView {
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         for row in &mut *self.refusals.0.borrow_mut() {
-            let RefusedRow { line, owner, value, reason } = row?;
+            let RefusedRow { line, owner, value, reason, .. } = row?;
             let cells: Vec<_> =
                 [owner, value].into_iter().filter(|cell| !cell.is_empty()).map(|cell| cell + ": ").collect();
             writeln!(out, "line {line}: {}{reason}", cells.concat())?;
@@ -144,17 +188,22 @@ impl View for ImportView {
         write_row(out, done.rows, "rows", "")?;
         write_row(out, done.imported, "imported", "")?;
         let rows = [
-            (done.replaced, "replaced", "of those had another image, which will be removed"),
+            (done.replaced, "replaced", "of those had another image, which cleanup may remove later"),
             (done.cleared, "cleared", "no image any more"),
             (done.unchanged, "unchanged", ""),
             (done.empty, "empty", "no image"),
             (done.outdated, "outdated", "a command has set the slot since"),
             (done.refused, "refused", "listed above"),
             (done.protected, "protected", "keys that nothing will delete"),
+            (done.absent, "absent", "imported pointers without a row"),
         ];
         rows.into_iter()
             .filter(|(count, ..)| *count > 0)
             .try_for_each(|(count, name, remark)| write_row(out, count, name, remark))?;
+        if done.complete {
+            writeln!(out, "The table is complete as of {}.", time(done.exported_at))?;
+        }
+        done.notes.iter().try_for_each(|note| writeln!(out, "Note: {}", printable(note)))?;
         write_needs(&done.needs, out)
     }
 

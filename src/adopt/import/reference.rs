@@ -1,6 +1,6 @@
 //! The keys that a table's value could mean. A listing then says which of them exist.
 
-use blobtend_domain::{ObjectKey, Shape};
+use blobtend_domain::{ObjectKey, Prefix, Shape};
 use blobtend_storage::Place;
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
@@ -8,12 +8,14 @@ use unicode_normalization::UnicodeNormalization;
 
 /// Deeper keys can be named exactly, but are not looked for inside a longer path.
 const MAX_DEPTH: usize = 32;
+/// Of the quoted strings in one value.
+const MAX_STRINGS: usize = 16;
 
 /// How plain a reading is. The plainest one that exists wins, and a tie is ambiguous.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Reading {
     Plain,
-    /// Right only if a cell was padded or normalised, or a URL was not encoded.
+    /// Right only if a cell was padded or normalised, a URL was not encoded, or a backslash is a slash.
     Loose,
     /// Too much of a guess to import, and enough to protect.
     Guess,
@@ -29,30 +31,15 @@ impl References<'_> {
     /// The keys under the prefix that a value could mean, plainest first.
     pub fn keys(&self, value: &str) -> Vec<(Reading, ObjectKey)> {
         let mut names = Vec::new();
-        let trimmed = value.trim();
-        if let Some(rest) = after_host(trimmed) {
-            let path = rest.split(['?', '#']).next().unwrap_or(rest);
-            // S3's own URLs write a space as `+`.
-            for path in [path.to_owned(), path.replace('+', " ")] {
-                self.add_path(&percent_decode_str(&path).decode_utf8_lossy(), Reading::Plain, &mut names);
-            }
-            self.add_path(path, Reading::Loose, &mut names);
-            self.add_path(rest, Reading::Loose, &mut names);
-            // A key's first folder can be named by spaces alone.
-            if trimmed != value {
-                self.add(value, Reading::Plain, &mut names);
-            }
-        } else {
-            self.add(value, Reading::Plain, &mut names);
-            self.add(trimmed, Reading::Loose, &mut names);
-            if let Some((path, _)) = trimmed.split_once('?') {
-                self.add(path, Reading::Loose, &mut names);
-            }
-            if trimmed.contains('%') {
-                self.add(&percent_decode_str(trimmed).decode_utf8_lossy(), Reading::Guess, &mut names);
-            }
-            if !trimmed.starts_with(self.place.prefix.as_str()) {
-                self.add_path(trimmed, Reading::Guess, &mut names);
+        self.add_value(value, Reading::Plain, &mut names);
+        if value.contains('\\') {
+            self.add_value(&with_slashes(value), Reading::Loose, &mut names);
+        }
+        // JSON, an HTML attribute, or a list.
+        if value.contains(['"', '\'']) {
+            let strings = value.split(['"', '\'']).filter(|string| string.contains(['/', '\\', '.']));
+            for string in strings.take(MAX_STRINGS) {
+                self.add_value(&with_slashes(string.trim_end_matches('\\')), Reading::Guess, &mut names);
             }
         }
         // Some editors and disks compose or decompose accents.
@@ -63,10 +50,43 @@ impl References<'_> {
         }
         names.sort();
         names.dedup_by(|a, b| a.0 == b.0);
-        let mut keys: Vec<_> =
-            names.into_iter().filter_map(|(name, reading)| Some((reading, self.selectable(name)?))).collect();
+        let mut keys: Vec<_> = names
+            .into_iter()
+            .filter_map(|(name, reading)| Some((reading, selectable(&self.place.prefix, name)?)))
+            .collect();
         keys.sort();
         keys
+    }
+
+    /// No reading of it is plainer than `plain`.
+    fn add_value(&self, value: &str, plain: Reading, names: &mut Vec<(String, Reading)>) {
+        let loose = plain.max(Reading::Loose);
+        let trimmed = value.trim();
+        if let Some(rest) = after_host(trimmed) {
+            let path = rest.split(['?', '#']).next().unwrap_or(rest);
+            // S3's own URLs write a space as `+`.
+            for path in [path.to_owned(), path.replace('+', " ")] {
+                self.add_path(&percent_decode_str(&path).decode_utf8_lossy(), plain, names);
+            }
+            self.add_path(path, loose, names);
+            self.add_path(rest, loose, names);
+            // A key's first folder can be named by spaces alone.
+            if trimmed != value {
+                self.add(value, plain, names);
+            }
+        } else {
+            self.add(value, plain, names);
+            self.add(trimmed, loose, names);
+            if let Some((path, _)) = trimmed.split_once('?') {
+                self.add(path, loose, names);
+            }
+            if trimmed.contains('%') {
+                self.add(&percent_decode_str(trimmed).decode_utf8_lossy(), Reading::Guess, names);
+            }
+            if !trimmed.starts_with(self.place.prefix.as_str()) {
+                self.add_path(trimmed, Reading::Guess, names);
+            }
+        }
     }
 
     /// A path may start with the bucket's name, an API's route or a CDN's folder.
@@ -94,12 +114,18 @@ impl References<'_> {
             names.push((name.to_owned(), Reading::Guess));
         }
     }
+}
 
-    fn selectable(&self, name: String) -> Option<ObjectKey> {
-        let prefix = &self.place.prefix;
-        let key = ObjectKey::try_from(name).ok().filter(|key| prefix.contains(key))?;
-        matches!(prefix.shape_of(key.as_str()), Shape::Upload(_) | Shape::Foreign).then_some(key)
-    }
+/// The name as a key that a slot could point at. No database's marks and seals are.
+pub(super) fn selectable(prefix: &Prefix, name: String) -> Option<ObjectKey> {
+    let key = ObjectKey::try_from(name).ok().filter(|key| prefix.contains(key))?;
+    let is_image = matches!(prefix.shape_of(key.as_str()), Shape::Upload(_) | Shape::Foreign);
+    (is_image && !key.as_str().contains("/.blobtend/")).then_some(key)
+}
+
+/// Windows parts a path with backslashes, which a shell may double. JSON may put one before a slash.
+fn with_slashes(value: &str) -> String {
+    value.replace(r"\\", r"\").replace(r"\/", "/").replace('\\', "/")
 }
 
 /// What follows the host of a URL, or the first slash of a path.
@@ -196,7 +222,9 @@ mod tests {
 
     #[test]
     fn blobtends_own_files_cannot_be_meant() {
-        assert_eq!(readings("avatars", false, "avatars/.blobtend/marks/a", Reading::Guess), [""; 0]);
+        for key in ["avatars/.blobtend/marks/a", "avatars/teams/.blobtend/seals/a"] {
+            assert_eq!(readings("avatars", false, key, Reading::Guess), [""; 0]);
+        }
     }
 
     #[test]

@@ -65,7 +65,7 @@ impl Layout {
             has_begun |= is_first;
             // Exports that were joined repeat their header.
             if has_begun && !(is_first && self.has_header) {
-                each(self.row(line, &cells)?)?;
+                each(Row { is_unterminated: records.ran_out(), ..self.row(line, &cells)? })?;
             }
         }
         // A quote in a title has swallowed the header.

@@ -61,7 +61,12 @@ fn unless_null(cell: &str) -> Option<&str> {
 impl Row {
     pub(super) fn new(line: u64, owner: &str, slot: &str, value: &str) -> Self {
         let fault = |reason| Fault { owner: start_of(owner), reason, fragments: Vec::new() };
-        Self { line, target: target(owner, slot).map_err(fault), value: reference(value) }
+        Self {
+            line,
+            target: target(owner, slot).map_err(fault),
+            value: reference(value),
+            is_unterminated: false,
+        }
     }
 
     /// For cells that do not say whether they are text or numbers.
@@ -86,7 +91,12 @@ impl Row {
         let likeliest =
             ranks.into_iter().flat_map(|rank| fragments.clone().filter(move |it| looks(it) == rank));
         let fragments = likeliest.filter_map(reference).take(MAX_FRAGMENTS).collect();
-        Self { line, target: Err(Fault { owner: String::new(), reason, fragments }), value: None }
+        Self {
+            line,
+            target: Err(Fault { owner: String::new(), reason, fragments }),
+            value: None,
+            is_unterminated: false,
+        }
     }
 }
 

@@ -3,15 +3,15 @@
 
 use std::collections::BTreeMap;
 
-use blobtend_domain::{Command, Event, ObjectKey, Slot, Time};
-use blobtend_projections::{Database, Metadata, Request};
-use blobtend_reconciler::{Control, LastImport, Phase, spawn};
+use blobtend_domain::{Command, Event, ObjectKey, Slot};
+use blobtend_projections::{Database, Imports, Metadata, Request};
+use blobtend_reconciler::{Control, Phase, spawn};
 use blobtend_storage::{Sorted, Spool};
 use futures::StreamExt;
 
-use super::Imported;
-use super::fate::{Fate, settle_repeats};
-use super::matching::{Entry, Image, Table};
+use super::entry::{Entry, Image, Table};
+use super::outcome::{RowOutcome, settle_repeats};
+use super::report::Imported;
 use crate::{Blobtend, Result};
 
 /// Rows in one commit. An owner's rows stay together up to the larger bound.
@@ -25,26 +25,25 @@ struct Importer {
     database: Database,
     metadata: Metadata,
     is_dry: bool,
-    /// False if no row matched, as then an empty key is more likely a wrong column than no image.
     may_clear: bool,
 }
 
-/// `began` is `None` for a dry run.
 pub(super) async fn commit(
     blobtend: &Blobtend,
     table: Table,
-    began: Option<Time>,
+    is_dry: bool,
+    unchanged: u64,
     control: &Control,
 ) -> Result<Imported> {
-    let Table { entries, faulty, to_protect, rows, found } = table;
-    let (database, is_dry) = (blobtend.database(), began.is_none());
-    let importer =
-        Importer { database: database.clone(), metadata: blobtend.metadata(), is_dry, may_clear: found > 0 };
-    let mut imported = Imported { dry_run: is_dry, rows, refusals: faulty, ..Imported::default() };
+    let (database, may_clear) = (blobtend.db(), table.may_clear());
+    let Table { entries, faulty, to_protect, rows, found, .. } = table;
+    let importer = Importer { database: database.clone(), metadata: blobtend.metadata(), is_dry, may_clear };
+    let mut imported = Imported { dry_run: is_dry, rows, unchanged, refusals: faulty, ..Imported::default() };
 
     // What makes cleanup more careful goes first, in case this is cut off.
     let mut protected = Spool::default();
     if !is_dry {
+        database.set_once(&Imports::default()).await?;
         database.end_exclusivity().await?;
     }
     let mut to_protect = to_protect.into_sorted()?;
@@ -62,20 +61,13 @@ pub(super) async fn commit(
         control.check()?;
         Ok::<_, crate::Error>(spawn(importer.clone().import(batch?)).await?)
     };
-    let mut fates = futures::stream::iter(batches).map(start).buffered(BATCHES_AT_ONCE).boxed();
-    while let Some(fates) = fates.next().await {
-        let fates = fates?;
-        control.advance(fates.len());
-        fates.into_iter().try_for_each(|fate| imported.count(fate, &mut protected))?;
+    let mut outcomes = futures::stream::iter(batches).map(start).buffered(BATCHES_AT_ONCE).boxed();
+    while let Some(outcomes) = outcomes.next().await {
+        let outcomes = outcomes?;
+        control.advance(outcomes.len());
+        outcomes.into_iter().try_for_each(|outcome| imported.count(outcome, &mut protected))?;
     }
 
-    // Only a table with most of the pointers can vouch that other keys are unused.
-    if let Some(began) = began
-        && found > 0
-        && 2 * rows >= database.totals().await?.live
-    {
-        database.set(&LastImport(began)).await?;
-    }
     let matched_nothing = found == 0 && imported.outdated == 0;
     imported.conclude(protected.into_sorted()?, matched_nothing.then(|| blobtend.place().to_string()))
 }
@@ -109,10 +101,10 @@ fn is_same_slot(a: &Entry, b: &Entry) -> bool {
 }
 
 impl Importer {
-    async fn import(self, batch: Vec<Entry>) -> Result<Vec<Fate>, blobtend_reconciler::Error> {
-        let mut fates = Vec::new();
+    async fn import(self, batch: Vec<Entry>) -> Result<Vec<RowOutcome>, blobtend_reconciler::Error> {
+        let mut outcomes = Vec::new();
         let entries: Vec<_> =
-            batch.chunk_by(is_same_slot).filter_map(|rows| settle_repeats(rows, &mut fates)).collect();
+            batch.chunk_by(is_same_slot).filter_map(|rows| settle_repeats(rows, &mut outcomes)).collect();
         let owners = || entries.chunk_by(|a, b| a.owner == b.owner);
         let request = |entries: &[&Entry]| {
             let command = Command::Import { rows: entries.iter().map(|entry| entry.row()).collect() };
@@ -125,30 +117,30 @@ impl Importer {
         };
         let requests: Vec<_> = owners().filter_map(request).collect();
         // Without a match, clearing is all that the commands could do.
-        let outcomes = if self.is_dry || !self.may_clear {
+        let results = if self.is_dry || !self.may_clear {
             self.database.rehearse(&requests).await?
         } else {
             self.database.execute(&requests).await.into_iter().collect::<Result<_, _>>()?
         };
-        for (entries, outcome) in owners().zip(outcomes) {
+        for (entries, result) in owners().zip(results) {
             // A slot's first event says whether it had an image.
-            let had_image: BTreeMap<_, _> = outcome.events.iter().rev().filter_map(moved_slot).collect();
-            let fate = |entry: &&Entry| match (had_image.get(&entry.slot), &entry.image) {
-                (None, _) => entry.fate_if_unmoved(&outcome),
-                (Some(_), Image::None) if self.may_clear => Fate::Cleared,
+            let had_image: BTreeMap<_, _> = result.events.iter().rev().filter_map(moved_slot).collect();
+            let outcome = |entry: &&Entry| match (had_image.get(&entry.slot), &entry.image) {
+                (None, _) => entry.outcome_if_unmoved(&result),
+                (Some(_), Image::None) if self.may_clear => RowOutcome::Cleared,
                 (Some(_), Image::None) => {
                     entry.refused("it would clear its slot, but no row of this table matches")
                 }
-                (Some(true), _) => Fate::Replaced,
-                (Some(false), _) => Fate::Imported,
+                (Some(true), _) => RowOutcome::Replaced,
+                (Some(false), _) => RowOutcome::Imported,
             };
-            fates.extend(entries.iter().map(fate));
+            outcomes.extend(entries.iter().map(outcome));
         }
-        let keys = fates
-            .iter()
-            .flat_map(|fate| if let Fate::Refused(_, keys) = fate { keys.clone() } else { Vec::new() });
+        let keys = outcomes.iter().flat_map(|outcome| {
+            if let RowOutcome::Refused(_, keys) = outcome { keys.clone() } else { Vec::new() }
+        });
         self.protect(&keys.collect::<Vec<_>>()).await?;
-        Ok(fates)
+        Ok(outcomes)
     }
 
     async fn protect(&self, keys: &[ObjectKey]) -> Result<(), blobtend_projections::Error> {

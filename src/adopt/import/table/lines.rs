@@ -35,6 +35,13 @@ impl<R: Read> Records<R> {
         Self { reader: builder(separator).from_reader(counting) }
     }
 
+    /// Whether the input ended before a line break ended the last record.
+    pub fn ran_out(&self) -> bool {
+        let counting = self.reader.get_ref();
+        let added = END.len() - counting.input.get_ref().1.len();
+        counting.record_start > counting.offset - added as u64
+    }
+
     /// The next record and its line.
     pub fn next(&mut self) -> Result<Option<(u64, StringRecord)>, TableError> {
         let mut record = ByteRecord::new();

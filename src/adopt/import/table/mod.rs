@@ -70,6 +70,8 @@ pub(super) struct Row {
     pub target: Result<(OwnerId, Slot), Fault>,
     /// `None` means no image.
     pub value: Option<String>,
+    /// The file ends inside it, so it may be cut off.
+    pub is_unterminated: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

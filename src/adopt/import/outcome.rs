@@ -4,12 +4,13 @@ use blobtend_domain::{Admission, Check, ImportRow, ObjectKey, RowImage, Verifica
 use blobtend_projections::Outcome;
 use blobtend_storage::{Sorted, Spool};
 
-use super::matching::{Entry, Image, Object};
+use super::entry::{Entry, Image, Object, Table};
 use super::reference::shown;
-use super::{Imported, RefusedRow};
+use super::report::{Imported, RefusedRow};
+use super::survey::Survey;
 use crate::Result;
 
-pub(super) enum Fate {
+pub(super) enum RowOutcome {
     Imported,
     Replaced,
     Cleared,
@@ -21,13 +22,14 @@ pub(super) enum Fate {
 }
 
 /// Of several rows for one slot, the first stands if all agree. Otherwise none does.
-pub(super) fn settle_repeats<'a>(rows: &'a [Entry], fates: &mut Vec<Fate>) -> Option<&'a Entry> {
+pub(super) fn settle_repeats<'a>(rows: &'a [Entry], outcomes: &mut Vec<RowOutcome>) -> Option<&'a Entry> {
     let (first, rest) = rows.split_first()?;
     match rest.iter().find(|row| row.image != first.image) {
         None => {
-            let repeat =
-                |row: &Entry| row.image.objection().map_or(Fate::Unchanged, |reason| row.refused(reason));
-            fates.extend(rest.iter().map(repeat));
+            let repeat = |row: &Entry| {
+                row.image.objection().map_or(RowOutcome::Unchanged, |reason| row.refused(reason))
+            };
+            outcomes.extend(rest.iter().map(repeat));
             Some(first)
         }
         Some(other) => {
@@ -35,7 +37,7 @@ pub(super) fn settle_repeats<'a>(rows: &'a [Entry], fates: &mut Vec<Fate>) -> Op
                 "lines {} and {} give this slot different images; both are protected",
                 first.line, other.line
             );
-            fates.extend(rows.iter().map(|row| row.refused(&reason)));
+            outcomes.extend(rows.iter().map(|row| row.refused(&reason)));
             None
         }
     }
@@ -54,20 +56,20 @@ impl Entry {
         ImportRow { slot: self.slot.clone(), image }
     }
 
-    pub(super) fn fate_if_unmoved(&self, after: &Outcome) -> Fate {
+    pub(super) fn outcome_if_unmoved(&self, after: &Outcome) -> RowOutcome {
         match (after.avatar.admit(&self.row(), &after.facts), &self.image) {
-            (Admission::Outdated, _) => Fate::Outdated,
-            (Admission::Unchanged, Image::Shared(_)) => Fate::Unchanged,
+            (Admission::Outdated, _) => RowOutcome::Outdated,
+            (Admission::Unchanged, Image::Shared(_)) => RowOutcome::Unchanged,
             (_, image) if let Some(reason) = image.objection() => self.refused(reason),
             (Admission::Refused(refusal), _) => self.refused(&format!("{refusal}; the file is protected")),
-            (_, Image::None) => Fate::Empty,
-            _ => Fate::Unchanged,
+            (_, Image::None) => RowOutcome::Empty,
+            _ => RowOutcome::Unchanged,
         }
     }
 
-    pub(super) fn refused(&self, reason: &str) -> Fate {
+    pub(super) fn refused(&self, reason: &str) -> RowOutcome {
         let (value, keys) = self.image.describe();
-        Fate::Refused(
+        RowOutcome::Refused(
             RefusedRow {
                 line: self.line,
                 owner: shown(self.owner.as_str()),
@@ -79,16 +81,40 @@ impl Entry {
     }
 }
 
+/// Why a table is no evidence that other files are unused, each with the next step.
+pub(super) fn reasons_incomplete(table: &Table, survey: &Survey, allow_absent: Option<u64>) -> Vec<String> {
+    let (mut reasons, absent) = (Vec::new(), survey.absent);
+    if table.found == 0 {
+        reasons.push("none of its rows names a file that can be imported".to_owned());
+    }
+    if absent > allow_absent.unwrap_or(0) {
+        reasons.push(format!(
+            "it has no row for {absent} of the imported pointers ({}). Export every table into one file. If \
+             those accounts are deleted, `blobtend erase` them, or pass --allow-absent {absent}",
+            survey.absent_examples.join("; ")
+        ));
+    }
+    if let Some(line) = table.cut_off_at {
+        reasons.push(format!(
+            "it may be cut off in line {line}. Export it again, or end it with a line break if it is whole"
+        ));
+    }
+    reasons
+        .iter()
+        .map(|reason| format!("this table is incomplete and vouches for nothing: {reason}"))
+        .collect()
+}
+
 impl Imported {
-    pub(super) fn count(&mut self, fate: Fate, protected: &mut Spool<ObjectKey>) -> Result<()> {
-        match fate {
-            Fate::Imported => self.imported += 1,
-            Fate::Replaced => (self.imported, self.replaced) = (self.imported + 1, self.replaced + 1),
-            Fate::Cleared => self.cleared += 1,
-            Fate::Unchanged => self.unchanged += 1,
-            Fate::Empty => self.empty += 1,
-            Fate::Outdated => self.outdated += 1,
-            Fate::Refused(row, keys) => {
+    pub(super) fn count(&mut self, outcome: RowOutcome, protected: &mut Spool<ObjectKey>) -> Result<()> {
+        match outcome {
+            RowOutcome::Imported => self.imported += 1,
+            RowOutcome::Replaced => (self.imported, self.replaced) = (self.imported + 1, self.replaced + 1),
+            RowOutcome::Cleared => self.cleared += 1,
+            RowOutcome::Unchanged => self.unchanged += 1,
+            RowOutcome::Empty => self.empty += 1,
+            RowOutcome::Outdated => self.outdated += 1,
+            RowOutcome::Refused(row, keys) => {
                 self.refusals.push(row)?;
                 keys.into_iter().try_for_each(|key| protected.push(key))?;
             }

@@ -41,7 +41,10 @@ pub(super) fn read(
             }
             // A shell prints the column's name above its rows.
             Err(_) if is_decoration(&text) || !has_begun && !text.contains('{') => {}
-            Err(_) => each(Row::malformed(line, "it is not a JSON object".into(), text.split('"')))?,
+            Err(_) => {
+                let row = Row::malformed(line, "it is not a JSON object".into(), text.split('"'));
+                each(Row { is_unterminated: lines.ran_out(), ..row })?;
+            }
         }
     }
     Ok(())
@@ -108,12 +111,7 @@ fn row(line: u64, object: &Object<'_>, columns: &Columns) -> Row {
     };
     read().unwrap_or_else(|reason| {
         let nested = object.values().flat_map(|value| value.get().split('"')).map(str::to_owned);
-        let fragments: Vec<_> = raw(&columns.key)
-            .and_then(text)
-            .into_iter()
-            .chain(nested)
-            .filter(|text| text.contains(['/', '.']))
-            .collect();
+        let fragments: Vec<_> = raw(&columns.key).and_then(text).into_iter().chain(nested).collect();
         Row::malformed(line, reason, fragments.iter().map(String::as_str))
     })
 }

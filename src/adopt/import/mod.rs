@@ -1,0 +1,111 @@
+//! Reads an application's pointer table, and records those keys where they lie.
+//!
+//! 1. `table` reads the rows, however they were exported.
+//! 2. `reference` says which keys a row's value could mean.
+//! 3. `lookup` finds those keys in one listing.
+//! 4. `matching` makes an `entry` of each row, and asks `mentions` what an unreadable one may mean.
+//! 5. `survey` compares the entries with earlier imports: too many changes, or too few rows.
+//! 6. `commit` has each owner's aggregate admit its rows, and protects what it must.
+//! 7. `outcome` says what became of each row.
+//!
+//! Each step sorts on disk, so memory does not grow with the table. Nothing is committed until the
+//! whole file has been read.
+
+mod commit;
+mod entry;
+mod lookup;
+mod matching;
+mod mentions;
+mod options;
+mod outcome;
+mod reference;
+mod report;
+mod survey;
+mod table;
+
+use std::io::Read;
+use std::time::Duration;
+
+use blobtend_domain::Time;
+use blobtend_projections::Imports;
+use blobtend_reconciler::Control;
+use chrono::TimeDelta;
+use tokio::time::Instant;
+
+pub use options::ImportOptions;
+pub use report::{Imported, RefusedRow};
+use survey::Survey;
+pub use survey::TooManyChanges;
+pub use table::{Columns, TableError};
+
+use crate::{Blobtend, Error, Result, Settings};
+
+impl Blobtend {
+    /// Imports a table. It only lists the store, so it needs no claim and no right to write there.
+    ///
+    /// It takes settings and not a handle, because a database that does not exist yet is created
+    /// only once the table has matched something: a wrong prefix must not become its home.
+    pub async fn import(
+        settings: Settings,
+        table: impl Read + Send + 'static,
+        options: ImportOptions,
+        control: &Control,
+    ) -> Result<Imported> {
+        let (mut blobtend, exists) = match Self::open_existing(settings.clone()).await {
+            Err(Error::NoDatabase(_)) => (Self::scratch(settings.clone()).await?, false),
+            opened => (opened?, true),
+        };
+        let work = async {
+            let started = Instant::now();
+            let own_marks = blobtend.db().marks().await?.known;
+            let table =
+                matching::match_table(blobtend.store().await?, own_marks, table, &options, control).await?;
+            let is_for_real = !options.dry_run && (exists || table.found > 0);
+            if is_for_real && !exists {
+                blobtend.close().await;
+                blobtend = Self::open(settings).await?;
+            }
+            let now = blobtend.store().await?.earlier_clock(blobtend.db().now().await?);
+            let exported_at = before(now, started.elapsed().saturating_add(options.age));
+            record(
+                &blobtend,
+                table,
+                exported_at,
+                &ImportOptions { dry_run: !is_for_real, ..options },
+                control,
+            )
+            .await
+        };
+        let imported = control.supervise(work).await;
+        blobtend.close().await;
+        imported
+    }
+}
+
+async fn record(
+    blobtend: &Blobtend,
+    mut table: entry::Table,
+    exported_at: Time,
+    options: &ImportOptions,
+    control: &Control,
+) -> Result<Imported> {
+    let database = blobtend.db();
+    let survey = Survey::of(&mut table, database, control).await?;
+    survey.check_changes(options.allow_changes).map_err(Error::TooManyChanges)?;
+    let notes = outcome::reasons_incomplete(&table, &survey, options.allow_absent);
+    let complete = notes.is_empty();
+
+    let imported = commit::commit(blobtend, table, options.dry_run, survey.unchanged, control).await?;
+    // Last, so that an import which was cut off vouches for nothing.
+    if complete && !options.dry_run {
+        database.set(&blobtend_reconciler::LastImport(exported_at)).await?;
+        database.set(&Imports { complete_as_of: Some(exported_at) }).await?;
+    }
+    Ok(Imported { complete, absent: survey.absent, exported_at, notes, ..imported })
+}
+
+/// No earlier than 1970, which every database can store.
+fn before(now: Time, age: Duration) -> Time {
+    let then = TimeDelta::from_std(age).ok().and_then(|age| now.checked_sub_signed(age));
+    then.unwrap_or_default().max(Time::UNIX_EPOCH)
+}
