@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use blobtend_testkit::{Action, Azurite, Gate, Gcs, Minio, Op, Order, Quirks, Request, S3};
 use chrono::{TimeDelta, Utc};
 
+use super::Call;
+
 #[derive(Clone, Copy)]
 pub enum Backend {
     Directory,
@@ -152,6 +154,15 @@ impl Store {
     pub fn s3(&self) -> &S3 {
         let Self::Memory(s3) = self else { panic!("this scenario needs the in-memory S3 server") };
         s3
+    }
+
+    /// Undoes a removal from a versioned bucket, as its owner would.
+    pub fn remove_delete_marker(&self, key: &str) {
+        let (s3, marker) = (self.s3(), self.s3().versions(key).remove(0));
+        assert!(marker.is_delete_marker(), "{key} has not been removed");
+        let bucket = s3.url().replace("s3://", "");
+        let url = format!("{}/{bucket}/{key}?versionId={}", s3.endpoint(), marker.id());
+        Call::to("DELETE", &url).send().is(204);
     }
 
     /// Does `action` to the first request that `matches`.

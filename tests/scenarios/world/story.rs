@@ -54,6 +54,23 @@ impl World {
         self.run(format!("download '{owner}' -o served")).exits(0).with(json!({ "key": key }));
     }
 
+    /// A key's line in what a run wrote with `--report report`.
+    #[track_caller]
+    pub fn reported(&self, key: &str) -> Value {
+        let report = String::from_utf8(self.read("report")).unwrap();
+        let mut lines = report.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        let Some(line) = lines.find(|line| line["key"] == key) else { panic!("{key} is not in:\n{report}") };
+        line
+    }
+
+    /// Asserts that [that line](Self::reported) has this verdict, and these words in its reason.
+    #[track_caller]
+    pub fn reports(&self, key: &str, verdict: &str, words: &str) {
+        let line = self.reported(key);
+        let is_right = line["verdict"] == verdict && line["reason"].as_str().unwrap().contains(words);
+        assert!(is_right, "expected {verdict} and {words:?} in {line}");
+    }
+
     pub fn history(&self, owner: &str) -> Vec<Value> {
         serde_json::from_value(self.run(format!("history '{owner}'")).exits(0).json()).unwrap()
     }
