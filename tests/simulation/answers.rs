@@ -6,6 +6,7 @@ use blobtend::{Error, Kind, Outcome, Pointer, Refusal, Result, Run, Stopped, Unp
 use blobtend_domain::Digest;
 use blobtend_testkit::png;
 
+use crate::exports::Flaw;
 use crate::ledger::Key;
 use crate::operation::{Answer, Expects, Operation, Progress, Target};
 use crate::process::{Heard, Role};
@@ -49,6 +50,10 @@ impl World<'_> {
         answer: &Result<Answer>,
     ) {
         self.count_answer(operation, answer);
+        if answer.is_ok() {
+            self.is_claimed |= matches!(operation, Operation::Claim { .. });
+            operation.table().into_iter().for_each(|table| self.note_an_import(table));
+        }
         // Its answer may be about another log.
         if role == Role::Rival || then.was_restored != self.oracle.was_restored {
             return;
@@ -102,7 +107,8 @@ impl World<'_> {
 
     fn check_run(&mut self, run: &Run, then: &Expectation, heard: Option<Heard>) {
         let (counts, oracle) = (&run.counts, &mut self.oracle);
-        assert_eq!((counts.changed, counts.drifted), (0, 0), "a false alarm: {run:?}");
+        let overwritten = self.application.files.values().filter(|file| file.was_overwritten).count();
+        assert!(counts.drifted == 0 && counts.changed <= overwritten as u64, "a false alarm: {run:?}");
         assert!(counts.missing == 0 || oracle.was_restored, "a false alarm: {run:?}");
         if let Some(Heard { confirmed, failed, unreadable }) = heard {
             assert!(counts.removed <= confirmed, "the store confirmed only {confirmed}: {run:?}");
@@ -126,7 +132,21 @@ impl World<'_> {
     }
 
     fn count_answer(&mut self, operation: &Operation, answer: &Result<Answer>) {
+        if let Ok(Answer::Run(run, _)) = answer {
+            for (count, reached) in
+                [(awaiting_import(run), Reached::ImportAwaited), (derived(run), Reached::DerivedFileKept)]
+            {
+                if count > 0 {
+                    self.tally.reach(reached);
+                }
+            }
+        }
         let reached = match (answer, operation) {
+            (Ok(_), Operation::Import { table }) if let Some(flaw) = table.flaw => match flaw {
+                Flaw::Stale => Reached::StaleTableImported,
+                Flaw::CutShort => Reached::CutTableImported,
+                Flaw::Foreign => Reached::ForeignTableImported,
+            },
             (Ok(Answer::Moved(0)), _) => return,
             (Ok(Answer::Run(run, _)), Operation::Retire) if run.counts.removed == 0 => return,
             (Ok(_), Operation::Upload { .. } | Operation::RepeatedUpload { .. }) => Reached::Uploaded,
@@ -155,6 +175,14 @@ impl World<'_> {
         };
         self.tally.reach(reached);
     }
+}
+
+pub fn awaiting_import(run: &Run) -> u64 {
+    serde_json::to_value(run).unwrap()["awaiting_import"].as_u64().unwrap_or_default()
+}
+
+pub fn derived(run: &Run) -> u64 {
+    serde_json::to_value(run).unwrap()["derived"].as_u64().unwrap_or_default()
 }
 
 /// Present if blobtend stored it.

@@ -8,7 +8,11 @@ use blobtend_domain::Digest;
 use bytes::Bytes;
 
 pub const PREFIX: &str = "avatars/";
-pub const BOOKKEEPING: &str = "avatars/.blobtend/";
+
+/// Marks and the like, in the prefix or in any other folder.
+pub fn is_bookkeeping(key: &str) -> bool {
+    key.contains(".blobtend/")
+}
 
 #[derive(Clone)]
 pub struct Object {
@@ -67,12 +71,16 @@ impl Bucket {
             .map(|it| it.modified)
     }
 
+    pub fn was_ever_removed(&self, key: &str) -> bool {
+        self.changes.iter().any(|(name, object)| name == key && object.is_none())
+    }
+
     /// The names that a reconcile must account for.
     pub fn images(&self) -> impl Iterator<Item = &String> {
-        self.objects.keys().filter(|key| key.starts_with(PREFIX) && !key.starts_with(BOOKKEEPING))
+        self.objects.keys().filter(|key| key.starts_with(PREFIX) && !is_bookkeeping(key))
     }
 
     pub fn has_a_mark(&self) -> bool {
-        self.objects.keys().any(|key| key.starts_with(BOOKKEEPING) && key.contains("/marks/"))
+        self.objects.keys().any(|key| key.starts_with(PREFIX) && key.contains(".blobtend/marks/"))
     }
 }

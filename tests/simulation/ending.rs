@@ -9,9 +9,10 @@ use blobtend::{Blobtend, ErrorKind, Outcome, Result, Run, VerifyOptions};
 use chrono::TimeDelta;
 use serde_json::Value;
 
+use crate::answers::{awaiting_import, derived};
 use crate::bucket::PREFIX;
-use crate::ledger::State;
-use crate::old_application::is_foreign;
+use crate::ledger::{State, WINDOW};
+use crate::old_application::{is_foreign, original_of};
 use crate::operation::{Answer, Operation};
 use crate::process::Role;
 use crate::site::STORE;
@@ -33,10 +34,11 @@ impl World<'_> {
             let has_a_reason =
                 self.rival == Rival::Stopped || self.oracle.was_restored || self.lacks_a_claim();
             assert!(error.kind() == ErrorKind::Unproved && has_a_reason, "cleanup does not recover: {error}");
-            self.complete(CLEANER, Operation::Claim { exclusive: false }).unwrap();
+            let claim = self.claim(false, false);
+            self.complete(Role::Operator, claim).unwrap();
             self.clean_up(None).unwrap()
         });
-        if run.counts.held + run.counts.retrying + run.counts.parked > 0 {
+        if run.counts.retained + run.counts.held + run.counts.retrying + run.counts.parked > 0 {
             self.do_as_advised(&run);
         }
         self.check_removal_records();
@@ -45,20 +47,39 @@ impl World<'_> {
 
     fn lacks_a_claim(&mut self) -> bool {
         let claims = self.sites.original.query::<()>("SELECT 1 FROM marks WHERE claimed_at IS NOT NULL", "");
-        !self.table.is_empty() && claims.is_empty()
+        self.application.exists() && claims.is_empty()
     }
 
-    /// After a person has done what a run asks for, nothing is left over.
+    /// After a person has done what a run asks for, only names that came back are left over.
     fn do_as_advised(&mut self, run: &Run) {
-        assert_eq!(run.outcome, Outcome::Attention);
+        let is_stuck = run.counts.held + run.counts.retrying + run.counts.parked > 0;
+        assert!(run.outcome == Outcome::Attention || !is_stuck, "nobody is told of {run:?}");
         self.denied.clear();
         self.complete(CLEANER, Operation::RetryQueue).unwrap();
         if run.counts.held > 0 {
             self.tally.reach(Reached::OrphanHeld);
-            self.complete(CLEANER, Operation::Claim { exclusive: true }).unwrap();
         }
-        let counts = self.clean_up(Some(run.counts.held)).unwrap().counts;
-        assert_eq!([counts.held, counts.failed, counts.retrying, counts.parked], [0; 4]);
+        if run.counts.held + run.counts.retained > 0 {
+            let claim = self.claim(true, false);
+            self.complete(Role::Operator, claim).unwrap();
+            // The last table may have replaced some images.
+            self.now += WINDOW * 2;
+        }
+        // A thumbnail is an orphan from the run after its original's last.
+        let counts = self.clean_up(Some(run.counts.held + derived(run))).unwrap().counts;
+        assert_eq!([counts.retained, counts.failed, counts.retrying, counts.parked], [0; 4]);
+        let mut may_be_held = self.bucket.images().filter(|name| self.has_come_back(name)).count() as u64;
+        if run.counts.held + run.counts.retained == 0 {
+            may_be_held += derived(run);
+        }
+        assert!(counts.held <= may_be_held, "{} are still held", counts.held);
+    }
+
+    /// It is in the store again after a removal, and someone may have a use for it.
+    fn has_come_back(&self, name: &str) -> bool {
+        let was_shown =
+            self.oracle.ledger.keys.get(name).is_some_and(|key| key.slot.is_some() && !key.is_erased);
+        self.bucket.was_ever_removed(name) && (is_foreign(name) || was_shown)
     }
 
     /// A reconcile with nothing beside it, whose every figure can be known.
@@ -75,13 +96,17 @@ impl World<'_> {
             selected.partition(|(name, _)| self.bucket.objects.contains_key(*name));
         let (counts, removed) = (&run.counts, self.processes[&CLEANER].heard.confirmed);
         assert_eq!(
-            [counts.listed, counts.live, counts.missing, counts.retained, counts.removed],
-            [listed, live.len() as u64, missing.len() as u64, 0, removed],
+            [counts.listed, counts.live + counts.changed, counts.missing, counts.retained, counts.removed],
+            [listed, live.len() as u64 + derived(&run), missing.len() as u64, awaiting_import(&run), removed],
             "listed, live, missing, retained and removed are not what happened"
         );
-        // After a restore, an orphan may be gone already.
-        let judged = counts.live + counts.orphans + counts.foreign;
-        assert!(judged == listed || judged > listed && self.oracle.was_restored, "the counts do not add up");
+        let judged = counts.live + counts.changed + counts.retained + counts.orphans + counts.foreign;
+        // A queued key may lie outside the prefix. After a restore, an orphan may be gone already.
+        let ledger = &self.oracle.ledger;
+        let outside =
+            ledger.keys.keys().filter(|it| !it.starts_with(PREFIX) && ledger.deleted_at(it).is_some());
+        let most = if self.oracle.was_restored { u64::MAX } else { listed + outside.count() as u64 };
+        assert!((listed..=most).contains(&judged), "the counts do not add up");
         self.check_leftovers(&run, &report);
         Ok(*run)
     }
@@ -94,10 +119,21 @@ impl World<'_> {
             self.sites.original.query("SELECT key FROM protected", "").into_iter().collect();
         let state = |name: &String| self.oracle.ledger.keys.get(name).map(|key| key.state);
         for name in self.bucket.images().filter(|name| state(name) != Some(State::Selected)) {
-            let line = lines.get(name).unwrap_or_else(|| panic!("{name} is neither removed nor reported"));
+            let Some(line) = lines.get(name) else {
+                let is_known = |key: &str| {
+                    self.oracle.ledger.keys.contains_key(key) || protected.contains(&(key.to_owned(),))
+                };
+                assert!(original_of(name).is_some_and(is_known), "{name} is neither removed nor reported");
+                continue;
+            };
             let is_explained = match line["verdict"].as_str().unwrap() {
                 "foreign" => {
                     protected.contains(&(name.clone(),)) || is_foreign(name) && state(name).is_none()
+                }
+                "retained" => self.oracle.ledger.was_dropped_by_an_import(name),
+                "held" if line["reason"].as_str().unwrap().contains("after its removal") => {
+                    self.tally.reach(Reached::ReturnedNameHeld);
+                    self.bucket.was_ever_removed(name)
                 }
                 "held" => state(name).is_none() || is_foreign(name),
                 "orphan" => line["error"].is_string() && line["removed_at"].is_null(),
@@ -106,7 +142,10 @@ impl World<'_> {
             assert!(is_explained, "{name} is still there, for no good reason: {line}");
         }
         let may_look_new = |name: &str| is_foreign(name) || self.has_lagged && !name.starts_with(PREFIX);
-        let is_left = |name: &&String| self.oracle.ledger.deleted_at(name).is_some() && !may_look_new(name);
+        let is_held = |name: &str| lines.get(name).is_some_and(|line| line["verdict"] == "held");
+        let is_left = |name: &&String| {
+            self.oracle.ledger.deleted_at(name).is_some() && !may_look_new(name) && !is_held(name)
+        };
         let left = self
             .bucket
             .objects

@@ -51,6 +51,13 @@ impl Weather {
         Self(chances)
     }
 
+    /// Leaves out the faults after which the old application may lose any file.
+    pub fn keep_the_record_true(&mut self) {
+        for fault in [Fault::ClockJumpsAhead, Fault::ClockJumpsBack, Fault::RestoredBackup] {
+            self.0.remove(&fault);
+        }
+    }
+
     pub fn has_other_databases(&self) -> bool {
         [Fault::ClonedDatabase, Fault::EmptyDatabase, Fault::RestoredBackup]
             .iter()
@@ -78,6 +85,7 @@ impl World<'_> {
             if self.skew * sign < MOST_SKEW && self.strikes(fault) {
                 let jump = TimeDelta::minutes(self.pick(&[2, 45, 170])) * sign;
                 self.skew = (self.skew + jump).clamp(-MOST_SKEW, MOST_SKEW);
+                self.evidence.clock_was_wrong = true;
                 self.has_lagged |= self.now + self.skew < LEGACY_WRITTEN;
             }
         }

@@ -22,6 +22,9 @@ pub struct Ledger {
     pub keys: BTreeMap<String, Key>,
     /// For each revision from 1: its key, and the position that set it.
     pub slots: BTreeMap<Place, Vec<(Option<String>, u64)>>,
+    pub has_imported: bool,
+    /// Some claim has said that the application's shape is blobtend's to clean.
+    pub has_had_a_pattern: bool,
 }
 
 #[derive(Clone)]
@@ -33,7 +36,19 @@ pub struct Key {
     pub slot: Option<String>,
     /// Its upload moved the pointer. A loser can still be selected, which checks it again first.
     pub has_won: bool,
+    /// When a slot last began to point at it.
+    pub selected_at: Option<Time>,
+    /// What last moved a slot away from it, and when.
+    pub superseded: Option<(Mover, Time)>,
+    pub is_erased: bool,
+    is_imported: bool,
     checks: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Mover {
+    Command,
+    Import,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -72,6 +87,15 @@ impl Ledger {
         self.keys.iter().filter(|(_, key)| key.state == State::Selected)
     }
 
+    /// The owners whose pointer an import has set.
+    pub fn imported_owners(&self) -> impl Iterator<Item = &str> {
+        self.selected().filter(|(_, key)| key.is_imported).map(|(_, key)| key.owner.as_str())
+    }
+
+    pub fn was_dropped_by_an_import(&self, key: &str) -> bool {
+        self.keys.get(key).is_some_and(|key| matches!(key.superseded, Some((Mover::Import, _))))
+    }
+
     pub fn deleted_at(&self, key: &str) -> Option<u64> {
         if let State::DeletedAt(position) = self.keys.get(key)?.state { Some(position) } else { None }
     }
@@ -84,7 +108,7 @@ impl Ledger {
             let has_waited = |since| since + WINDOW <= time;
             let is_right = match (reason, before) {
                 (_, Some(State::Selected)) => false,
-                (_, None) if is_foreign(&name) => false,
+                (_, None) if is_foreign(&name) && !self.has_had_a_pattern => false,
                 (Reason::Erased, _) | (Reason::Staged, None) => true,
                 (Reason::NeverSelected, _) if run.is_none() => self.keys[&name].slot.is_none(),
                 (_, Some(State::UnselectedSince(since))) => has_waited(since),
@@ -94,12 +118,25 @@ impl Ledger {
             assert!(is_right, "a key that was {before:?} was deleted at {time}: {event:?}");
         }
 
+        // Only the `Selected` that follows a replacement says whose it was.
+        if let Event::Selected { slot, imported: true, .. } = event {
+            self.has_imported = true;
+            let revisions = self.slots.get(&(owner.into(), slot.to_string()));
+            if let Some((Some(replaced), _)) = revisions.and_then(|revisions| revisions.last()) {
+                self.keys.get_mut(replaced).unwrap().superseded = Some((Mover::Import, time));
+            }
+        }
+
         let new = Key {
             owner: owner.into(),
             state: State::UnselectedSince(time),
             verified: None,
             slot: None,
             has_won: false,
+            selected_at: None,
+            superseded: None,
+            is_erased: false,
+            is_imported: false,
             checks: 0,
         };
         let key = self.keys.entry(name.clone()).or_insert(new);
@@ -111,18 +148,20 @@ impl Ledger {
                 key.checks += 1;
                 None
             }
-            Event::Selected { slot, revision, .. } => {
+            Event::Selected { slot, revision, imported, .. } => {
+                (key.selected_at, key.is_imported) = (Some(time), *imported);
                 (key.state, key.slot) = (State::Selected, Some(slot.to_string()));
                 key.has_won |= key.checks == 1;
                 // Revision 0 only records the legacy key that is about to be cleared.
                 (revision.0 > 0).then_some((slot, revision, Some(name)))
             }
             Event::Superseded { slot, revision, cause, .. } => {
-                key.state = State::UnselectedSince(time);
+                let mover = if *cause == Cause::Withdrawn { Mover::Import } else { Mover::Command };
+                (key.state, key.superseded) = (State::UnselectedSince(time), Some((mover, time)));
                 (*cause != Cause::Replaced).then_some((slot, revision, None))
             }
-            Event::Deleted { .. } => {
-                key.state = State::DeletedAt(self.position);
+            Event::Deleted { reason, .. } => {
+                (key.state, key.is_erased) = (State::DeletedAt(self.position), *reason == Reason::Erased);
                 None
             }
         };

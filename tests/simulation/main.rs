@@ -11,9 +11,11 @@
 mod answers;
 mod bucket;
 mod ending;
+mod exports;
 mod faults;
 mod ledger;
 mod line;
+mod losses;
 mod manual;
 mod old_application;
 mod operation;

@@ -4,13 +4,14 @@ use std::io::{Cursor, Read, Seek};
 use std::sync::OnceLock;
 
 use blobtend::{
-    Blobtend, Claimant, Control, Error, ErrorKind, ImportOptions, ObjectKey, OwnerId, Pointer,
+    Blobtend, Claimant, Control, Error, ErrorKind, ImportOptions, KeyPatterns, ObjectKey, OwnerId, Pointer,
     ReconcileOptions, Result, RetireOptions, Revision, Run, Settings, SlotHandle,
 };
 use blobtend_testkit::png;
 
+use crate::exports::Export;
 use crate::ledger::Place;
-use crate::old_application::TEMPLATE;
+use crate::old_application::{KEY_PATTERN, TEMPLATE};
 
 #[derive(Debug, Clone)]
 pub enum Operation {
@@ -44,13 +45,17 @@ pub enum Operation {
         owner: OwnerId,
     },
     Import {
-        table: String,
+        table: Export,
     },
     SetLegacy,
     Backfill,
     Retire,
     Claim {
         exclusive: bool,
+        /// Without one, the last claim's stays.
+        with_pattern: bool,
+        /// It is imported first.
+        last_table: Option<Export>,
     },
     RetryQueue,
     Sweep,
@@ -124,11 +129,7 @@ impl Operation {
                 blobtend.avatar(&owner).slot("banner".parse()?).delete(&key).await.map(|_| Answer::Done)?
             }
             Self::Erase { owner } => ran(blobtend.erase(&owner, control).await?),
-            Self::Import { table } => {
-                let import =
-                    Blobtend::import(settings, Cursor::new(table), ImportOptions::default(), control);
-                Answer::Moved(import.await?.imported)
-            }
+            Self::Import { table } => Answer::Moved(import(settings, &table).await?),
             Self::SetLegacy => blobtend.set_legacy(TEMPLATE.parse()?, control).await.map(|_| Answer::Done)?,
             Self::Backfill => Answer::Moved(blobtend.backfill(u64::MAX, control).await?.copied),
             Self::Retire => {
@@ -136,8 +137,15 @@ impl Operation {
                     RetireOptions { dry_run: false, limit: 10, even_if_overwritten: false, report: None };
                 ran(blobtend.retire(options, control).await?)
             }
-            Self::Claim { exclusive } => {
-                Claimant::open(settings).await?.claim(exclusive).await.map(|_| Answer::Done)?
+            Self::Claim { exclusive, with_pattern, last_table } => {
+                if let Some(table) = last_table {
+                    import(settings.clone(), &table).await?;
+                }
+                let mut claimant = Claimant::open(settings).await?;
+                if with_pattern {
+                    claimant = claimant.key_patterns(KeyPatterns(vec![KEY_PATTERN.parse().unwrap()]));
+                }
+                claimant.claim(exclusive).await.map(|_| Answer::Done)?
             }
             Self::RetryQueue => blobtend.retry_removals(None).await.map(|_| Answer::Done)?,
             Self::Sweep => ran(blobtend.sweep(control).await?),
@@ -165,6 +173,14 @@ impl Operation {
         }
     }
 
+    pub fn table(&self) -> Option<&Export> {
+        match self {
+            Self::Import { table } => Some(table),
+            Self::Claim { last_table, .. } => last_table.as_ref(),
+            _ => None,
+        }
+    }
+
     /// No two operations send the same.
     pub fn images(&self) -> &[u32] {
         match self {
@@ -173,6 +189,13 @@ impl Operation {
             _ => &[],
         }
     }
+}
+
+/// Returns how many slots it has set.
+async fn import(settings: Settings, table: &Export) -> Result<u64> {
+    let options = ImportOptions::default();
+    // let options = ImportOptions { age: table.age.to_std().unwrap(), ..options };
+    Ok(Blobtend::import(settings, Cursor::new(table.csv()), options, &Control::default()).await?.imported)
 }
 
 async fn upload_directly(

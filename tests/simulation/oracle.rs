@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::bucket::Bucket;
 use crate::ledger::Ledger;
+use crate::old_application::Application;
 use crate::process::Role;
 
 #[derive(Default)]
@@ -28,8 +29,8 @@ pub struct Oracle {
 }
 
 impl Oracle {
-    /// Each pointer names the bytes that were verified.
-    pub fn check_pointers(&self, bucket: &Bucket) {
+    /// Each pointer names the bytes that were verified, unless the application has written over them.
+    pub fn check_pointers(&self, bucket: &Bucket, application: &Application) {
         for (name, key) in self.ledger.selected() {
             let verified = key.verified.as_ref().unwrap_or_else(|| panic!("{name} was never verified"));
             let Some(object) = bucket.objects.get(name) else {
@@ -40,7 +41,8 @@ impl Oracle {
                 Some(sha256) => sha256 == object.sha256,
                 None => verified.etag == Some(object.etag()),
             };
-            assert!(is_same && verified.size == object.bytes.len() as u64, "{name} is not what was verified");
+            let is_intact = is_same && verified.size == object.bytes.len() as u64;
+            assert!(is_intact || application.has_overwritten(name), "{name} is not what was verified");
         }
     }
 
@@ -67,6 +69,8 @@ impl Oracle {
 
     pub fn restore(&mut self, backup: Ledger) {
         let lost = std::mem::replace(&mut self.ledger, backup);
+        // A run that began before the restore goes on with the patterns that it has read.
+        self.ledger.has_had_a_pattern = lost.has_had_a_pattern;
         self.forfeit.extend(lost.keys.keys().filter(|key| lost.deleted_at(key).is_some()).cloned());
         (self.was_restored, self.is_behind) = (true, self.ledger.position < self.sealed_up_to);
     }

@@ -20,6 +20,9 @@ impl World<'_> {
     /// Returns once every operation has ended or crashed.
     pub fn run_with_faults(&mut self) {
         self.weather = Weather::choose(&mut self.random);
+        if self.application.exists() && self.random.random_bool(0.7) {
+            self.weather.keep_the_record_true();
+        }
         let (eagerness, stickiness) = (self.pick(&[0.02, 0.06, 0.15]), self.pick(&[0.0, 0.6, 0.9]));
         let (mut left, mut last) = (OPERATIONS, None);
         for _ in 0..MOST_ROUNDS {
@@ -29,6 +32,9 @@ impl World<'_> {
                 return;
             }
             self.disturb();
+            if self.random.random_bool(0.03) {
+                self.let_the_application_act();
+            }
             let mut calls = self.calls_due(self.step);
             if left > 0 && (calls.is_empty() || self.random.random_bool(eagerness)) && self.begin_something()
             {

@@ -9,8 +9,9 @@ use rand::seq::SliceRandom;
 use sqlx::SqliteConnection;
 use tokio::sync::oneshot::Sender;
 
-use crate::bucket::BOOKKEEPING;
+use crate::bucket::is_bookkeeping;
 use crate::line::{Call, Loan};
+use crate::old_application::is_foreign;
 use crate::process::Role;
 use crate::site::Site;
 use crate::store::{broken, denied, not_found};
@@ -29,13 +30,16 @@ impl World<'_> {
                 let is_answered = !self.strikes(Fault::StoreRefuses);
                 let is_deleted = self.oracle.ledger.deleted_at(&key).is_some();
                 self.process(role).heard.unreadable += u64::from(is_deleted && !is_answered);
+                if is_answered {
+                    self.note_a_look(role, &key);
+                }
                 send(reply, is_answered.then(|| self.bucket.objects.get(&key).cloned()));
             }
             Call::Delete(key, reply) => send(reply, Some(self.delete(role, &key))),
             Call::List(folder, reply) => send(reply, self.list(&folder)),
         }
         self.process(role).settle();
-        self.oracle.check_pointers(&self.bucket);
+        self.oracle.check_pointers(&self.bucket, &self.application);
     }
 
     fn run_sql(&mut self, role: Role, is_append: bool, reply: Sender<SqliteConnection>) {
@@ -59,14 +63,24 @@ impl World<'_> {
             for (owner, event) in self.oracle.ledger.catch_up(&mut self.sites.original, &self.bucket) {
                 self.note(format_args!("  {owner}: {event:?}"));
                 match event {
+                    Event::Deleted { reason: Reason::Unrecorded, key, .. } if is_foreign(key.as_str()) => {
+                        self.tally.reach(Reached::PatternKeyDeleted)
+                    }
                     Event::Deleted { reason: Reason::Unrecorded, .. } => {
                         self.tally.reach(Reached::UnrecordedKeyDeleted)
+                    }
+                    Event::Deleted { reason: Reason::Superseded, key, .. }
+                        if !self.application.has_stopped
+                            && self.oracle.ledger.was_dropped_by_an_import(key.as_str()) =>
+                    {
+                        self.tally.reach(Reached::ReplacedImportDeleted)
                     }
                     Event::Deleted { reason: Reason::Erased, .. } => self.oracle.check_erased(&owner),
                     _ => {}
                 }
             }
         }
+        self.note_what_is_vouched_for(role);
     }
 
     fn site(&mut self, role: Role) -> &mut Site {
@@ -77,7 +91,7 @@ impl World<'_> {
         if self.strikes(Fault::StoreRefuses) {
             return None;
         }
-        if role == Role::Rival && !key.starts_with(BOOKKEEPING) {
+        if role == Role::Rival && !is_bookkeeping(&key) {
             self.oracle.rivals_objects.insert(key.clone());
         }
         if self.strikes(Fault::LatePut) {
@@ -89,10 +103,11 @@ impl World<'_> {
     }
 
     fn delete(&mut self, role: Role, key: &str) -> Result<()> {
-        if key.starts_with(BOOKKEEPING) {
+        if is_bookkeeping(key) {
             return self.remove(key).map(drop);
         }
         self.oracle.check_removal(role, key);
+        self.check_loss(role, key);
         if self.strikes(Fault::KeyDenied) {
             self.denied.insert(key.to_owned());
         }
@@ -122,7 +137,12 @@ impl World<'_> {
             return None;
         }
         // Nothing can tell databases apart by marks and seals that the store hides.
-        let may_lie = folder != BOOKKEEPING || !self.weather.has_other_databases();
+        // Nor can it tell a prefix that is listed as empty from one that it may claim by itself.
+        let may_lie = if is_bookkeeping(folder) {
+            !self.weather.has_other_databases()
+        } else {
+            self.is_claimed || !self.application.exists()
+        };
         let is_stale = may_lie && self.strikes(Fault::StaleListing);
         let mut entries =
             self.bucket.list(folder, if is_stale { self.random.random_range(1..12) } else { 0 });

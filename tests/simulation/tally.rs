@@ -71,6 +71,21 @@ kinds!(
         RefusedForSeal,
         RefusedAsUnclaimed,
         BackupNewerThanSeal,
+        FileOverwritten,
+        FreedNameTaken,
+        EarlierFileUsedAgain,
+        FileShared,
+        StaleTableImported,
+        CutTableImported,
+        ForeignTableImported,
+        PatternKeyDeleted,
+        UnusedFileRemoved,
+        FileLostWithinALimit,
+        ImportAwaited,
+        /// Under a shared claim, on the word of a later import.
+        ReplacedImportDeleted,
+        DerivedFileKept,
+        ReturnedNameHeld,
     }
 );
 

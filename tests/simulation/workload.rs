@@ -23,15 +23,25 @@ impl World<'_> {
             self.write_legacy_objects();
             self.complete(Role::Operator, Operation::SetLegacy).unwrap();
         }
-        let is_adopted = self.random.random_bool(0.4);
+        let is_adopted = self.random.random_bool(0.5);
         if is_adopted {
-            (0..3).for_each(|_| self.change_a_row());
+            self.start_the_application();
         }
         self.now = START;
-        if is_adopted && self.random.random_bool(0.85) {
-            let exclusive = self.random.random();
-            self.complete(Role::Operator, Operation::Claim { exclusive }).unwrap();
+        if is_adopted && self.random.random_bool(0.8) {
+            let table = self.export();
+            self.complete(Role::Operator, Operation::Import { table }).unwrap();
         }
+        if is_adopted && self.random.random_bool(0.9) {
+            let claim = self.any_claim(0.15);
+            self.complete(Role::Operator, claim).unwrap();
+        }
+    }
+
+    fn any_claim(&mut self, chance_of_exclusive: f64) -> Operation {
+        let with_pattern = self.application.exists() && self.random.random_bool(0.6);
+        let exclusive = self.random.random_bool(chance_of_exclusive);
+        self.claim(exclusive, with_pattern)
     }
 
     pub fn has_time_for(&self, time: TimeDelta) -> bool {
@@ -40,17 +50,21 @@ impl World<'_> {
 
     /// Returns false if the process that it falls to is busy.
     pub fn begin_something(&mut self) -> bool {
+        // The pause comes first, so that an export is as old as it says when its operation begins.
+        let before = self.now;
+        let pause = TimeDelta::minutes(self.pick(&[0, 0, 0, 0, 0, 0, 0, 2, 20, 61, 61]));
+        if self.has_time_for(pause) {
+            self.now += pause;
+        }
         let (mut role, operation) = self.choose_operation();
         if self.rival == Rival::Running && role != Role::Operator && self.random.random_bool(0.3) {
             role = Role::Rival;
         }
         let has_room = self.has_room(role);
         if has_room {
-            let pause = TimeDelta::minutes(self.pick(&[0, 0, 0, 0, 0, 0, 0, 2, 20, 61, 61]));
-            if self.has_time_for(pause) {
-                self.now += pause;
-            }
             self.begin(role, operation);
+        } else {
+            self.now = before;
         }
         has_room
     }
@@ -64,7 +78,11 @@ impl World<'_> {
         let place =
             (self.pick(&OWNERS).into(), self.pick(&["default", "default", "default", "banner"]).into());
         let (target, image) = (self.target(place), self.next_image());
-        match self.random.random_range(0..100) {
+        // The application's files take several imports and runs to be cleaned, so those come more often.
+        let is_adopting = self.application.exists() && self.random.random_bool(0.4);
+        let choice =
+            if is_adopting { self.pick(&[45, 45, 45, 61, 67, 67]) } else { self.random.random_range(0..100) };
+        match choice {
             0..8 => (server, Operation::RepeatedUpload { target, image }),
             8..15 => {
                 let (images, completes) = ([image, self.next_image()], self.random.random_bool(0.7));
@@ -78,13 +96,12 @@ impl World<'_> {
             }
             35..40 => (server, Operation::Clear { target }),
             40..45 => (server, Operation::Erase { owner: target.place.0.parse().unwrap() }),
-            45..53 if !self.table.is_empty() => {
-                self.change_a_row();
-                (Role::Operator, Operation::Import { table: self.export_table() })
+            45..53 if self.application.exists() && self.has_room(Role::Operator) => {
+                (Role::Operator, Operation::Import { table: self.any_export() })
             }
             53..57 if self.has_legacy => (Role::Operator, Operation::Backfill),
             57..60 if self.has_legacy => (Role::Operator, Operation::Retire),
-            60 => (Role::Operator, Operation::Claim { exclusive: self.random.random() }),
+            60 if self.has_room(Role::Operator) => (Role::Operator, self.any_claim(0.5)),
             61..67 => (Role::Sweeper, Operation::Sweep),
             67..78 => {
                 let allow_unknown = self.random.random_bool(0.5).then_some(100);
@@ -108,6 +125,7 @@ impl World<'_> {
             State::DeletedAt(_) => even_deleted,
             State::Selected => false,
         });
+        let keys = keys.filter(|(_, key)| OWNERS.contains(&key.owner.as_str()));
         let (name, key) = keys.choose(&mut self.random)?;
         Some(((key.owner.clone(), key.slot.clone().unwrap_or("default".into())), name.clone()))
     }

@@ -14,7 +14,8 @@ use rand::{RngExt, SeedableRng};
 use crate::bucket::Bucket;
 use crate::faults::Weather;
 use crate::ledger::Ledger;
-use crate::old_application::Table;
+use crate::losses::Evidence;
+use crate::old_application::Application;
 use crate::operation::{Answer, Operation};
 use crate::oracle::Oracle;
 use crate::process::{Process, Role, Running};
@@ -50,8 +51,10 @@ pub struct World<'a> {
     pub late_puts: Vec<(String, Bytes)>,
     pub processes: BTreeMap<Role, Process>,
     pub rival: Rival,
-    /// Empty unless another program used the prefix first.
-    pub table: Table,
+    pub application: Application,
+    pub evidence: Evidence,
+    /// A person has claimed the prefix.
+    pub is_claimed: bool,
     pub has_legacy: bool,
     pub oracle: Oracle,
     /// The runs that were reported on the present log.
@@ -88,7 +91,9 @@ impl<'a> World<'a> {
             late_puts: Vec::new(),
             processes: BTreeMap::new(),
             rival: Rival::NotYet,
-            table: Table::new(),
+            application: Application::default(),
+            evidence: Evidence::default(),
+            is_claimed: false,
             has_legacy: false,
             oracle: Oracle::default(),
             runs: Vec::new(),
@@ -122,16 +127,19 @@ impl<'a> World<'a> {
         self.now += TimeDelta::seconds(1);
         self.note(format_args!("{role:?} begins {operation:?}"));
         match &operation {
-            Operation::Claim { .. } => {
+            Operation::Claim { exclusive, with_pattern, .. } => {
                 // As the refusal says: stop the other database, then claim.
                 self.stop_rival();
                 self.oracle.claim();
+                self.oracle.ledger.has_had_a_pattern |= with_pattern;
+                self.application.has_stopped |= exclusive;
             }
             Operation::Erase { owner } if role != Role::Rival => {
                 self.oracle.erased.insert(owner.to_string());
             }
             _ => {}
         }
+        self.forget_looks(role);
         let expectation = self.expect(&operation);
         let site = if role == Role::Rival { &self.sites.rival } else { &self.sites.original };
         let start = || Process::start(role, site.settings(), Random::seed_from_u64(self.random.random()));
