@@ -20,7 +20,7 @@ pub use fault::{Action, Gate};
 pub use gcs::Gcs;
 use object::{Object, Timestamp};
 pub use object::{Planted, Version};
-pub use quirks::{Order, Quirks};
+pub use quirks::{Conditions, Order, Quirks};
 pub use request::{Op, Request};
 use server::{Server, Shared};
 

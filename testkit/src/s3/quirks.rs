@@ -15,6 +15,8 @@ pub struct Quirks {
     pub empty_page_every: Option<usize>,
     /// DeleteObjects gets 501 NotImplemented.
     pub no_bulk_delete: bool,
+    /// What becomes of a delete that names an ETag.
+    pub delete_conditions: Conditions,
     /// GetBucketVersioning and ListObjectVersions get 501 NotImplemented.
     pub no_versions_api: bool,
     /// ListMultipartUploads and AbortMultipartUpload get 501 NotImplemented.
@@ -30,6 +32,19 @@ pub enum Order {
     Sorted,
     /// Scrambled across the whole listing, the same way each time. Every page costs a full scan.
     Shuffled,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Conditions {
+    /// Another ETag gets PreconditionFailed, and a missing key NoSuchKey.
+    #[default]
+    Honoured,
+    /// The object goes whatever its ETag, as on MinIO.
+    Ignored,
+    /// DeleteObjects gets 400 MalformedXML, and DeleteObject 501 NotImplemented.
+    Rejected,
+    /// Each such key gets NotImplemented, in bulk inside a 200.
+    RejectedByKey,
 }
 
 impl Quirks {

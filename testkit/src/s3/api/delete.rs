@@ -2,11 +2,12 @@
 
 use serde::Deserialize;
 
+use super::objects::has_etag;
 use super::xml::Xml;
 use super::{Error, Reply, version_id};
-use crate::s3::Request;
 use crate::s3::bucket::Bucket;
 use crate::s3::object::VersionId;
+use crate::s3::{Conditions, Request};
 
 const MAX_KEYS: usize = 1000;
 
@@ -24,11 +25,14 @@ pub struct DeleteList {
 struct Target {
     key: String,
     version_id: Option<String>,
+    #[serde(rename = "ETag")]
+    etag: Option<String>,
 }
 
 impl DeleteList {
     pub fn parse(body: &[u8]) -> Option<Self> {
-        quick_xml::de::from_str(str::from_utf8(body).ok()?).ok()
+        let body = str::from_utf8(body).ok().filter(|body| !body.contains(['\u{fffe}', '\u{ffff}']))?;
+        quick_xml::de::from_str(body).ok()
     }
 
     pub fn keys(&self) -> impl Iterator<Item = String> {
@@ -36,8 +40,9 @@ impl DeleteList {
     }
 }
 
-pub fn one(bucket: &mut Bucket, request: &Request) -> Result<Reply, Error> {
+pub fn one(bucket: &mut Bucket, request: &Request, conditions: Conditions) -> Result<Reply, Error> {
     let version = request.query("versionId");
+    check_condition(bucket, request.key(), request.header("if-match"), conditions)?;
     let marker = delete(bucket, request.key(), version)?;
     Ok(Reply::new(204)
         .optional_header("x-amz-version-id", version)
@@ -45,13 +50,16 @@ pub fn one(bucket: &mut Bucket, request: &Request) -> Result<Reply, Error> {
         .optional_header("x-amz-delete-marker", marker.map(|_| true)))
 }
 
-pub fn many(bucket: &mut Bucket, request: &Request) -> Result<Reply, Error> {
+pub fn many(bucket: &mut Bucket, request: &Request, conditions: Conditions) -> Result<Reply, Error> {
     let list = request.delete_list.as_ref();
     let list = list.filter(|list| list.targets.len() <= MAX_KEYS);
+    let has_etags = |list: &DeleteList| list.targets.iter().any(|target| target.etag.is_some());
+    let list = list.filter(|list| conditions != Conditions::Rejected || !has_etags(list));
     let list = list.ok_or(Error(400, "MalformedXML"))?;
     let mut xml = Xml::new("DeleteResult");
     for target in &list.targets {
-        match delete(bucket, &target.key, target.version_id.as_deref()) {
+        let checked = check_condition(bucket, &target.key, target.etag.as_deref(), conditions);
+        match checked.and_then(|()| delete(bucket, &target.key, target.version_id.as_deref())) {
             Ok(_) if list.quiet => {}
             Ok(marker) => xml.element("Deleted", |xml| {
                 target.describe(xml);
@@ -67,6 +75,22 @@ pub fn many(bucket: &mut Bucket, request: &Request) -> Result<Reply, Error> {
         }
     }
     Ok(Reply::new(200).xml(xml))
+}
+
+fn check_condition(
+    bucket: &Bucket,
+    key: &str,
+    etag: Option<&str>,
+    conditions: Conditions,
+) -> Result<(), Error> {
+    match (etag, conditions) {
+        (None, _) | (_, Conditions::Ignored) => Ok(()),
+        (_, Conditions::Rejected | Conditions::RejectedByKey) => Err(Error::NOT_IMPLEMENTED),
+        (Some(etag), Conditions::Honoured) => {
+            let object = bucket.get(key).ok_or(Error::NO_SUCH_KEY)?;
+            has_etag(object, etag).then_some(()).ok_or(Error::PRECONDITION_FAILED)
+        }
+    }
 }
 
 /// Returns the id of the delete marker that this added or removed, if any.

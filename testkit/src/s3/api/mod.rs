@@ -33,8 +33,8 @@ pub fn perform(
     match request.op {
         Op::Put => objects::put(bucket, request),
         Op::Get | Op::Head => objects::get(bucket, request),
-        Op::Delete => delete::one(bucket, request),
-        Op::BulkDelete => delete::many(bucket, request),
+        Op::Delete => delete::one(bucket, request, quirks.delete_conditions),
+        Op::BulkDelete => delete::many(bucket, request, quirks.delete_conditions),
         Op::List => list::list(bucket, request, quirks, ordinal),
         Op::HeadBucket | Op::CreateBucket => {
             Ok(Reply::new(200).header("x-amz-bucket-region", crate::aws_env::REGION))

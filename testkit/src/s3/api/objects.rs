@@ -95,7 +95,7 @@ fn stored_headers(request: &Request) -> HeaderMap {
         .collect()
 }
 
-fn has_etag(object: &Object, etags: &str) -> bool {
+pub fn has_etag(object: &Object, etags: &str) -> bool {
     let mut etags = etags.split(',').map(|etag| etag.trim().trim_matches('"'));
     etags.any(|etag| etag == "*" || etag == &*object.etag)
 }
