@@ -9,6 +9,7 @@ use object_store::ObjectStore;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
+use crate::proof::Deadline;
 use crate::s3::S3;
 use crate::sign::UrlSigner;
 
@@ -28,6 +29,30 @@ pub struct Listed {
     pub is_regular: bool,
 }
 
+/// An object to remove.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Target {
+    /// Its name.
+    pub key: ObjectKey,
+    /// Without its quotes. A store that honours conditions keeps an object that has another.
+    pub etag: Option<String>,
+}
+
+impl From<ObjectKey> for Target {
+    /// Whatever the key holds.
+    fn from(key: ObjectKey) -> Self {
+        Self { key, etag: None }
+    }
+}
+
+impl Target {
+    /// The ETag, if a request can name it. A weak one, `W/"…"`, would never match.
+    pub(crate) fn condition(&self) -> Option<&str> {
+        let is_plain = |byte: u8| byte.is_ascii_graphic() && byte != b'"';
+        self.etag.as_deref().filter(|etag| !etag.is_empty() && etag.bytes().all(is_plain))
+    }
+}
+
 /// What the store said about removing one key.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Removal {
@@ -37,6 +62,10 @@ pub enum Removal {
     Hidden,
     /// There was nothing to remove.
     Absent,
+    /// The object no longer has the target's ETag, and was kept.
+    Changed,
+    /// The proof expired before the request, or a repeat of it, was sent. Ask again with a new one.
+    Unsent,
     /// The store is overloaded, which is no fault of this key.
     Throttled,
     /// The store refused, for this reason.
@@ -67,7 +96,10 @@ pub(crate) trait Backend: Send + Sync {
     fn takes_offset(&self) -> bool;
 
     /// Answers for each key, in order. An error is the whole store's, and says nothing of any key.
-    async fn remove(&self, keys: &[ObjectKey]) -> Result<Vec<Removal>>;
+    async fn remove(&self, targets: &[&Target], deadline: Deadline) -> Result<Vec<Removal>>;
+
+    /// Whether every removal of a missing object is answered [`Removal::Absent`].
+    fn tells_absence(&self) -> bool;
 
     /// The store's own clock, if known.
     fn now(&self) -> Option<Time>;

@@ -1,4 +1,4 @@
-//! Marks and seals: the small files in `<prefix>/.blobtend/` that say whose the prefix is.
+//! Marks, stamps and seals: the small files in `<prefix>/.blobtend/` that say whose the prefix is.
 
 use std::collections::BTreeSet;
 
@@ -8,16 +8,21 @@ use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::{Error, Removal, Store};
+use crate::proof::Deadline;
+use crate::{Error, Removal, Store, Target};
 
 /// A seal takes about 250.
 const MAX_SEAL_BYTES: u64 = 64 << 10;
+const MARKS: &str = "marks/";
+const STAMPS: &str = "stamps/";
 
 /// What one listing of the folder showed.
 #[derive(Debug, Clone, Default)]
 pub struct Bookkeeping {
     /// Their names, without the folder.
     pub marks: BTreeSet<String>,
+    /// The tokens that runs have left, without the folder.
+    pub stamps: BTreeSet<String>,
     /// Oldest first.
     pub seals: BTreeSet<SealName>,
 }
@@ -55,23 +60,31 @@ impl SealName {
     }
 }
 
-fn mark_file(name: &str) -> String {
-    format!("marks/{name}")
+/// Not that of a half-written file, nor of one that a file manager left.
+fn is_plain(name: &str) -> bool {
+    !name.is_empty() && !name.contains(['.', '#', '/'])
 }
 
-/// Not a half-written file, nor one that a file manager left.
-fn mark_in(file: &str) -> Option<&str> {
-    file.strip_prefix("marks/").filter(|name| !name.is_empty() && !name.contains(['.', '#', '/']))
+fn name_in(folder: &str, file: &str) -> Option<String> {
+    file.strip_prefix(folder).filter(|name| is_plain(name)).map(str::to_owned)
+}
+
+/// A file that no listing would report protects nothing, so its name is refused.
+fn file_in(folder: &str, name: &str) -> Result<String> {
+    let refuse =
+        || Error::failed(format!("address {folder}{name:?}"), "it is empty, or holds `.`, `#` or `/`");
+    is_plain(name).then(|| format!("{folder}{name}")).ok_or_else(refuse)
 }
 
 impl Store {
-    /// Lists the marks and seals. Other files in their folder are ignored.
+    /// Lists the marks, stamps and seals. Other files in their folder are ignored.
     pub async fn bookkeeping(&self) -> Result<Bookkeeping> {
         let folder = self.prefix().bookkeeping();
         let mut found = Bookkeeping::default();
         for entry in self.list(&folder).try_concat().await? {
             let file = entry.name.strip_prefix(&folder).unwrap_or_default();
-            found.marks.extend(mark_in(file).map(str::to_owned));
+            found.marks.extend(name_in(MARKS, file));
+            found.stamps.extend(name_in(STAMPS, file));
             found.seals.extend(SealName::from_file(file));
         }
         Ok(found)
@@ -79,11 +92,18 @@ impl Store {
 
     /// Makes sure that a mark is in the store.
     pub async fn put_mark(&self, name: &str) -> Result<()> {
-        let key = self.bookkeeping_key(&mark_file(name))?;
+        let key = self.bookkeeping_key(&file_in(MARKS, name)?)?;
         if self.head(&key).await?.is_some() {
             return Ok(());
         }
         let note = "A blobtend database writes under this prefix. This file protects its images.\n";
+        self.put(&key, Bytes::from_static(note.as_bytes()), "text/plain").await
+    }
+
+    /// Writes a stamp, in one request.
+    pub async fn put_stamp(&self, name: &str) -> Result<()> {
+        let key = self.bookkeeping_key(&file_in(STAMPS, name)?)?;
+        let note = "A blobtend database ran a job here. This file tells it from its copies.\n";
         self.put(&key, Bytes::from_static(note.as_bytes()), "text/plain").await
     }
 
@@ -121,23 +141,26 @@ impl Store {
         }
     }
 
-    /// Removes these marks and seals. One that is already gone is no error.
+    /// Removes these marks, stamps and seals. One that is already gone is no error.
     pub async fn drop_bookkeeping(&self, unwanted: &Bookkeeping) -> Result<()> {
-        let marks = unwanted.marks.iter().map(|name| mark_file(name));
-        let files = marks.chain(unwanted.seals.iter().map(|name| name.file()));
-        let keys = files.map(|file| self.bookkeeping_key(&file)).collect::<Result<Vec<_>>>()?;
+        let marks = unwanted.marks.iter().map(|name| file_in(MARKS, name));
+        let stamps = unwanted.stamps.iter().map(|name| file_in(STAMPS, name));
+        let files = marks.chain(stamps).chain(unwanted.seals.iter().map(|name| Ok(name.file())));
+        let keys = files.map(|file| self.bookkeeping_key(&file?)).collect::<Result<Vec<_>>>()?;
         self.drop_own_files(&keys).await
     }
 
     pub(crate) async fn drop_own_files(&self, keys: &[ObjectKey]) -> Result<()> {
-        for (key, answer) in keys.iter().zip(self.backend.remove(keys).await?) {
-            match answer {
-                Removal::Removed | Removal::Hidden | Removal::Absent => {}
-                Removal::Throttled => {
-                    return Err(Error::failed(format!("remove {key}"), "the store is overloaded"));
-                }
-                Removal::Failed(why) => return Err(Error::failed(format!("remove {key}"), why)),
-            }
+        let targets: Vec<_> = keys.iter().cloned().map(Target::from).collect();
+        let answers = self.backend.remove(&Vec::from_iter(&targets), Deadline::NONE).await?;
+        for (key, answer) in keys.iter().zip(answers) {
+            let why = match answer {
+                Removal::Removed | Removal::Hidden | Removal::Absent => continue,
+                Removal::Throttled => "the store is overloaded".to_owned(),
+                Removal::Changed | Removal::Unsent => "the store has kept it".to_owned(),
+                Removal::Failed(why) => why,
+            };
+            return Err(Error::failed(format!("remove {key}"), why));
         }
         Ok(())
     }

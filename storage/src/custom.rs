@@ -14,8 +14,9 @@ use object_store::{Error as StoreError, ObjectMeta, ObjectStore, ObjectStoreExt}
 use crate::backend::{Backend, Opened, Pages, believable, plain_etag};
 use crate::error::{Result, root_cause, status_of};
 use crate::http::is_throttling;
+use crate::proof::Deadline;
 use crate::rest::one_by_one;
-use crate::{Error, Listed, Removal, StoreLocation, StoreOptions};
+use crate::{Error, Listed, Removal, StoreLocation, StoreOptions, Target};
 
 const PAGE: usize = 1_000;
 /// A folder marker is empty or nearly so, and next to no image is this small.
@@ -57,14 +58,19 @@ impl Backend for Custom {
         false
     }
 
-    /// One call for each key: in bulk, the trait gives one error for many keys.
-    async fn remove(&self, keys: &[ObjectKey]) -> Result<Vec<Removal>> {
-        let answers = one_by_one(keys.iter().map(|key| self.delete(key)).collect()).await?;
+    /// One call for each key: in bulk, the trait gives one error for many keys. It has no conditions.
+    async fn remove(&self, targets: &[&Target], deadline: Deadline) -> Result<Vec<Removal>> {
+        let answers =
+            one_by_one(targets.iter().map(|target| self.delete(&target.key, deadline)).collect()).await?;
         // Its errors do not tell a key's fault from the store's, or a lost key from a lost bucket.
         if answers.iter().any(|answer| matches!(answer, Removal::Absent | Removal::Failed(_))) {
             self.list(&self.prefix.bookkeeping(), None).try_next().await?;
         }
         Ok(answers)
+    }
+
+    fn tells_absence(&self) -> bool {
+        false
     }
 
     fn now(&self) -> Option<Time> {
@@ -73,7 +79,10 @@ impl Backend for Custom {
 }
 
 impl Custom {
-    async fn delete(&self, key: &ObjectKey) -> Result<Removal> {
+    async fn delete(&self, key: &ObjectKey, deadline: Deadline) -> Result<Removal> {
+        if deadline.has_passed() {
+            return Ok(Removal::Unsent);
+        }
         match self.objects.delete(&crate::store::path(key)?).await {
             Ok(()) => Ok(Removal::Removed),
             Err(StoreError::NotFound { .. }) => Ok(Removal::Absent),

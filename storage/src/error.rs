@@ -1,4 +1,5 @@
 use std::error::Error as StdError;
+use std::io;
 
 use http::StatusCode;
 use object_store::RetryError;
@@ -14,6 +15,9 @@ pub enum Error {
     /// The store refused, or did not answer.
     #[error("cannot {action}: {why}")]
     Failed { action: String, why: String },
+    /// The store answered 403, or the disk that permission is denied.
+    #[error("cannot {action}: {why}")]
+    Denied { action: String, why: String },
     /// This seal cannot be read, or does not agree with its name.
     #[error("the seal {0} is damaged; `blobtend claim` drops it")]
     DamagedSeal(String),
@@ -25,13 +29,35 @@ pub enum Error {
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
+    /// Whether the credentials may not do this, as when they are confined to the prefix.
+    pub fn is_denied(&self) -> bool {
+        matches!(self, Self::Denied { .. })
+    }
+
     pub(crate) fn failed(action: impl ToString, why: impl ToString) -> Self {
         Self::Failed { action: action.to_string(), why: why.to_string() }
     }
 
     pub(crate) fn caused(action: impl ToString, error: &(dyn StdError + 'static)) -> Self {
-        Self::failed(action, root_cause(error))
+        let (action, why) = (action.to_string(), root_cause(error));
+        if is_denial(error) { Self::Denied { action, why } } else { Self::Failed { action, why } }
     }
+
+    pub(crate) fn refused(action: String, refusal: &Refusal) -> Self {
+        let why = refusal.to_string();
+        if refusal.status == StatusCode::FORBIDDEN {
+            Self::Denied { action, why }
+        } else {
+            Self::Failed { action, why }
+        }
+    }
+}
+
+fn is_denial(error: &(dyn StdError + 'static)) -> bool {
+    matches!(error.downcast_ref(), Some(object_store::Error::PermissionDenied { .. }))
+        || error.downcast_ref().and_then(RetryError::status) == Some(StatusCode::FORBIDDEN)
+        || error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::PermissionDenied)
+        || error.source().is_some_and(is_denial)
 }
 
 /// The part of an error that a person can act on. The layers above it repeat URLs and bodies.
@@ -74,6 +100,26 @@ impl Refusal {
         matches!(self.status, StatusCode::NOT_IMPLEMENTED | StatusCode::METHOD_NOT_ALLOWED)
             || self.code == "NotImplemented"
     }
+
+    /// Whether this is how a store answers a condition that it does not know.
+    pub fn rejects_condition(&self) -> bool {
+        self.is_unsupported() || is_unknown_form(&self.code)
+    }
+}
+
+/// The codes for a request that holds something which the store does not know.
+pub(crate) fn is_unknown_form(code: &str) -> bool {
+    const CODES: [&str; 8] = [
+        "BadRequest",
+        "ConditionHeadersNotSupported",
+        "InvalidArgument",
+        "InvalidRequest",
+        "MalformedXML",
+        "NotImplemented",
+        "UnsupportedArgument",
+        "UnsupportedHeader",
+    ];
+    CODES.contains(&code)
 }
 
 impl std::fmt::Display for Refusal {
@@ -94,6 +140,17 @@ impl std::fmt::Display for Refusal {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// Tests may run as root, whom no disk refuses.
+    #[test]
+    fn a_disk_that_refuses_is_a_denial_however_deep_the_cause() {
+        for (kind, is_denied) in
+            [(io::ErrorKind::PermissionDenied, true), (io::ErrorKind::StorageFull, false)]
+        {
+            let error = object_store::Error::Generic { store: "disk", source: io::Error::from(kind).into() };
+            assert_eq!(Error::caused("write", &error).is_denied(), is_denied);
+        }
+    }
 
     #[test]
     fn a_refusal_passes_on_no_control_character() {

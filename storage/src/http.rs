@@ -17,6 +17,7 @@ use object_store::client::{
 };
 use object_store::{ClientOptions, RetryConfig};
 
+use crate::proof::Deadline;
 use crate::seen::Seen;
 
 /// For a store that answers, and asks for patience.
@@ -26,6 +27,11 @@ const MAX_UNANSWERED: u32 = 4;
 const MAX_UNANSWERED_TIME: Duration = Duration::from_secs(8);
 /// No retry starts later than this, which is well inside a signature's life.
 const MAX_TIME: Duration = Duration::from_secs(120);
+
+/// The error of a request whose [`Deadline`], which it carries as an extension, has passed.
+#[derive(Debug, thiserror::Error)]
+#[error("the proof of ownership has expired")]
+pub(crate) struct TooLate;
 
 pub(crate) fn no_retries() -> RetryConfig {
     RetryConfig { max_retries: 0, ..RetryConfig::default() }
@@ -65,6 +71,9 @@ impl HttpService for Patient {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
         let (started, mut attempts, mut unanswered) = (Instant::now(), 0, 0);
         loop {
+            if request.extensions().get::<Deadline>().is_some_and(|deadline| deadline.has_passed()) {
+                return Err(HttpError::new(HttpErrorKind::InvalidRequest, TooLate));
+            }
             let answer = self.inner.execute(request.clone()).await;
             attempts += 1;
             let asked_for = match &answer {

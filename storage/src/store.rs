@@ -1,8 +1,6 @@
 use std::{fmt, sync::Arc};
 
-use blobtend_domain::{
-    Check, Content, Digest, LegacyTemplate, Likeness, ObjectKey, Prefix, Shape, Time, Verification,
-};
+use blobtend_domain::{Check, Content, Digest, Likeness, ObjectKey, Prefix, Time, Verification};
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
@@ -10,8 +8,10 @@ use object_store::{Attribute, ObjectMeta, ObjectStore, ObjectStoreExt, PutOption
 
 use crate::backend::{Backend, Pages, believable, plain_etag};
 use crate::error::Result;
+use crate::rest::one_by_one;
 use crate::{
-    Error, Listed, Place, Removal, StoreLocation, StoreOptions, azure, custom, directory, gcs, resume, s3,
+    Error, Listed, Place, Proof, Removal, StoreLocation, StoreOptions, Target, azure, custom, directory, gcs,
+    resume, s3,
 };
 
 /// A handle to one prefix of one store. Clones share their connections.
@@ -20,7 +20,6 @@ pub struct Store {
     place: Arc<Place>,
     objects: Arc<dyn ObjectStore>,
     pub(crate) backend: Arc<dyn Backend>,
-    legacy: Option<LegacyTemplate>,
 }
 
 /// What a fresh look at an object showed.
@@ -56,17 +55,19 @@ impl Store {
             StoreLocation::Azure(container) => azure::open(container, options)?,
             StoreLocation::Custom(name) => custom::open(name, &place.prefix, options)?,
         };
-        Ok(Self { place: Arc::new(place), objects, backend, legacy: None })
+        Ok(Self { place: Arc::new(place), objects, backend })
     }
 
-    /// Also looks after the keys that fit a template, which may lie outside the prefix.
-    pub fn with_legacy(self, legacy: Option<LegacyTemplate>) -> Self {
-        Self { legacy, ..self }
-    }
-
-    /// The template whose keys it can reach outside the prefix.
-    pub fn legacy(&self) -> Option<&LegacyTemplate> {
-        self.legacy.as_ref()
+    /// The same store and connections, with another folder as the prefix. Makes no request.
+    ///
+    /// A [`Proof`] that is given to the new handle covers that folder.
+    pub fn at(&self, folder: Prefix) -> Self {
+        let backend = match &self.place.store {
+            StoreLocation::Directory(root) => directory::backend(root, &folder),
+            _ => self.backend.clone(),
+        };
+        let place = Place { store: self.place.store.clone(), prefix: folder };
+        Self { place: Arc::new(place), objects: self.objects.clone(), backend }
     }
 
     /// The store and prefix that it was opened on.
@@ -184,23 +185,48 @@ impl Store {
         Ok(Some((likeness, fresh)))
     }
 
-    /// Removes bytes, and answers for each key in order. Only the queue may call this.
-    pub async fn remove(&self, keys: &[ObjectKey]) -> Result<Vec<Removal>> {
-        let is_ours = |key: &&ObjectKey| self.may_remove(key);
-        let ours: Vec<_> = keys.iter().filter(is_ours).cloned().collect();
-        let mut answers = self.backend.remove(&ours).await?.into_iter();
-        let answer = |key| {
-            let answer = if is_ours(&key) { answers.next() } else { None };
-            answer.unwrap_or_else(|| self.not_ours())
-        };
-        Ok(keys.iter().map(answer).collect())
+    /// Whether a removal of a missing object is always answered [`Removal::Absent`]. Other stores may
+    /// confirm it like any other.
+    pub fn tells_absence(&self) -> bool {
+        self.backend.tells_absence()
     }
 
-    /// Ownership is proved for this prefix alone; the template is the operator's own word.
-    pub(crate) fn may_remove(&self, key: &ObjectKey) -> bool {
-        let is_legacy = || self.legacy().is_some_and(|template| template.owner_of(key.as_str()).is_some());
-        (self.prefix().contains(key) || is_legacy())
-            && self.prefix().shape_of(key.as_str()) != Shape::Bookkeeping
+    /// Removes bytes, and answers for each target in order. Only the queue may call this.
+    pub async fn remove(&self, proof: &Proof, targets: &[Target]) -> Result<Vec<Removal>> {
+        let is_ours = |target: &&Target| proof.covers(self.prefix(), &target.key);
+        let ours: Vec<_> = targets.iter().filter(is_ours).collect();
+        let mut answers = self.backend.remove(&ours, proof.deadline()).await?;
+        self.confirm_changes(&ours, &mut answers).await?;
+        let mut answers = answers.into_iter();
+        let answer = |target| {
+            let answer = if is_ours(&target) { answers.next() } else { None };
+            answer.unwrap_or_else(|| self.not_ours())
+        };
+        Ok(targets.iter().map(answer).collect())
+    }
+
+    /// Some stores also fail the condition when there is no object, so each such key gets a look.
+    async fn confirm_changes(&self, targets: &[&Target], answers: &mut [Removal]) -> Result<()> {
+        let (changed, looks): (Vec<_>, Vec<_>) = (answers.iter_mut().zip(targets))
+            .filter(|(answer, _)| **answer == Removal::Changed)
+            .map(|(answer, target)| (answer, self.why_condition_failed(target)))
+            .unzip();
+        for (answer, confirmed) in changed.into_iter().zip(one_by_one(looks).await?) {
+            *answer = confirmed;
+        }
+        Ok(())
+    }
+
+    /// A look that fails is this key's failure, so that the answers for the others are kept.
+    async fn why_condition_failed(&self, target: &Target) -> Result<Removal> {
+        Ok(match self.head(&target.key).await {
+            Ok(None) => Removal::Absent,
+            Ok(Some(seen)) if seen.etag != target.etag => Removal::Changed,
+            Ok(Some(_)) => {
+                Removal::Failed("the store says that it has changed, and shows the same ETag".into())
+            }
+            Err(why) => Removal::Failed(why.to_string()),
+        })
     }
 
     pub(crate) fn not_ours(&self) -> Removal {

@@ -29,7 +29,7 @@ pub(super) fn pages(client: Arc<Client>, folder: &str, after: Option<&str>) -> P
                 ("marker", marker.as_deref()),
             ];
             let response = client.send(Call::get(ACTION, query)).await?;
-            let response = response.map_err(|refusal| client.error(ACTION, refusal))?;
+            let response = response.map_err(|refusal| client.refused(ACTION, &refusal))?;
             read_page(response.body(), after.as_deref())
                 .map_err(|why| client.error(ACTION, format!("its answer is not a whole listing ({why})")))
         }

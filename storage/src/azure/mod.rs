@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use blobtend_domain::{ObjectKey, Time};
+use blobtend_domain::Time;
 use http::HeaderValue;
 use object_store::azure::{AzureAuthorizer, AzureConfigKey, AzureCredentialProvider};
 use object_store::client::HttpRequest;
@@ -15,9 +15,10 @@ use object_store::client::HttpRequest;
 use crate::backend::{Backend, Opened, Pages};
 use crate::error::{Result, root_cause};
 use crate::http::{Connector, no_retries};
+use crate::proof::Deadline;
 use crate::rest::{Burst, Client, Signer, one_by_one};
 use crate::sign::{AccountKey, UrlSigner};
-use crate::{Error, Removal, StoreOptions};
+use crate::{Error, Removal, StoreOptions, Target};
 use settings::Settings;
 
 struct Azure {
@@ -86,9 +87,13 @@ impl Backend for Azure {
         self.takes_offset
     }
 
-    async fn remove(&self, keys: &[ObjectKey]) -> Result<Vec<Removal>> {
-        let burst = Burst::new(&self.client, "remove objects from");
-        one_by_one(keys.iter().map(|key| delete(&burst, key)).collect()).await
+    async fn remove(&self, targets: &[&Target], deadline: Deadline) -> Result<Vec<Removal>> {
+        let burst = Burst::new(&self.client, "remove objects from", deadline);
+        one_by_one(targets.iter().map(|target| delete(&burst, target)).collect()).await
+    }
+
+    fn tells_absence(&self) -> bool {
+        true
     }
 
     fn now(&self) -> Option<Time> {
@@ -104,11 +109,11 @@ impl Backend for Azure {
     }
 }
 
-async fn delete(burst: &Burst<'_>, key: &ObjectKey) -> Result<Removal> {
-    let key = key.as_str();
+async fn delete(burst: &Burst<'_>, target: &Target) -> Result<Removal> {
+    let key = target.key.as_str();
     // Microsoft warns against these names: the service may drop the dot, or turn the backslash.
     if key.contains('\\') || key.split('/').any(|segment| segment.ends_with('.')) {
         return Ok(Removal::Failed("Azure could take this name for another; remove it by hand".into()));
     }
-    burst.delete(key, &[]).await
+    burst.delete(key, &[], target.condition()).await
 }

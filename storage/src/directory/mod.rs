@@ -11,7 +11,8 @@ use object_store::local::LocalFileSystem;
 
 use crate::backend::{Backend, Opened, Pages};
 use crate::error::Result;
-use crate::{Error, Removal};
+use crate::proof::Deadline;
+use crate::{Error, Removal, Target};
 
 #[derive(Clone)]
 struct Directory {
@@ -25,8 +26,11 @@ pub(crate) fn open(root: &Path, prefix: &Prefix) -> Result<Opened> {
     // A volume that is not mounted must not pass for an empty store.
     fs::read_dir(root).map_err(|why| Error::failed(action(), why))?;
     let objects = LocalFileSystem::new_with_prefix(root).map_err(|error| Error::caused(action(), &error))?;
-    let directory = Directory { root: root.to_owned(), top: root.join(prefix.as_str()) };
-    Ok((Arc::new(objects.with_fsync(true)), Arc::new(directory)))
+    Ok((Arc::new(objects.with_fsync(true)), backend(root, prefix)))
+}
+
+pub(crate) fn backend(root: &Path, prefix: &Prefix) -> Arc<dyn Backend> {
+    Arc::new(Directory { root: root.to_owned(), top: root.join(prefix.as_str()) })
 }
 
 /// Whether a key that was found is also spelt so on the disk. Searching folders is slow, and needed
@@ -71,15 +75,19 @@ impl Backend for Directory {
         false
     }
 
-    async fn remove(&self, keys: &[ObjectKey]) -> Result<Vec<Removal>> {
-        let (directory, keys) = (self.clone(), keys.to_vec());
-        let remove = move |key: &ObjectKey| match directory.remove_file(key) {
-            Ok(()) => Removal::Removed,
+    async fn remove(&self, targets: &[&Target], deadline: Deadline) -> Result<Vec<Removal>> {
+        let (directory, targets) = (self.clone(), Vec::from_iter(targets.iter().copied().cloned()));
+        let remove = move |target: &Target| match directory.remove_file(target, deadline) {
+            Ok(answer) => answer,
             Err(error) if error.kind() == io::ErrorKind::NotFound => Removal::Absent,
             Err(error) => Removal::Failed(error.to_string()),
         };
-        let removing = tokio::task::spawn_blocking(move || keys.iter().map(remove).collect());
+        let removing = tokio::task::spawn_blocking(move || targets.iter().map(remove).collect());
         removing.await.map_err(|why| Error::failed("remove files", why))
+    }
+
+    fn tells_absence(&self) -> bool {
+        true
     }
 
     fn now(&self) -> Option<Time> {
@@ -88,15 +96,23 @@ impl Backend for Directory {
 }
 
 impl Directory {
-    fn remove_file(&self, key: &ObjectKey) -> io::Result<()> {
-        let path = self.root.join(key.as_str());
+    fn remove_file(&self, target: &Target, deadline: Deadline) -> io::Result<Removal> {
+        let path = self.root.join(target.key.as_str());
         if let Some(link) = self.link_on_the_way(&path)? {
             return Err(io::Error::other(format!("{} is a symbolic link", link.display())));
+        }
+        if let Some(etag) = &target.etag
+            && *etag != walk::etag(&path.symlink_metadata()?)
+        {
+            return Ok(Removal::Changed);
+        }
+        if deadline.has_passed() {
+            return Ok(Removal::Unsent);
         }
         fs::remove_file(&path)?;
         // An empty folder would still name its owner. `remove_dir` fails on any other.
         let _ = self.below_top(&path).skip(1).try_for_each(fs::remove_dir);
-        Ok(())
+        Ok(Removal::Removed)
     }
 
     fn link_on_the_way<'a>(&self, path: &'a Path) -> io::Result<Option<&'a Path>> {

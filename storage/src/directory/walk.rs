@@ -27,7 +27,7 @@ pub(super) fn pages(directory: Directory, folder: String) -> Pages {
         };
         // A folder that is gone is empty, but a volume that is gone must not pass for empty.
         if let Err(why) = directory.root.metadata().and_then(|_| unless_gone(walk())) {
-            let _ = sender.blocking_send(Err(Error::failed(format!("list {}", path.display()), why)));
+            let _ = sender.blocking_send(Err(Error::caused(format!("list {}", path.display()), &why)));
         }
     });
     futures::stream::poll_fn(move |context| receiver.poll_recv(context)).boxed()
@@ -71,12 +71,11 @@ impl Walker<'_> {
             return self.walk(inside, &(name + "/"));
         }
         let metadata = entry.metadata()?;
-        let modified = modified(&metadata);
         self.page.push(Listed {
             name,
             size: metadata.len(),
-            modified: modified.and_then(believable),
-            etag: Some(etag(&metadata, modified.unwrap_or_default())),
+            modified: modified(&metadata).and_then(believable),
+            etag: Some(etag(&metadata)),
             is_regular: metadata.is_file(),
         });
         if self.page.len() == PAGE { self.send() } else { Ok(()) }
@@ -99,7 +98,8 @@ fn modified(metadata: &Metadata) -> Option<Time> {
 }
 
 /// The ETag that object_store gives the same file.
-fn etag(metadata: &Metadata, modified: Time) -> String {
+pub(super) fn etag(metadata: &Metadata) -> String {
+    let modified = modified(metadata).unwrap_or_default();
     #[cfg(unix)]
     let inode = std::os::unix::fs::MetadataExt::ino(metadata);
     #[cfg(not(unix))]

@@ -1,5 +1,8 @@
 //! Signed requests for the operations that object_store does not show us in full.
 
+use std::error::Error as _;
+use std::sync::atomic::AtomicBool;
+
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
@@ -10,7 +13,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::Error;
 use crate::error::{Refusal, Result, root_cause};
-use crate::http::{Connector, back_off};
+use crate::http::{Connector, TooLate, back_off};
+use crate::proof::Deadline;
 use crate::seen::Seen;
 
 pub const QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -30,6 +34,8 @@ pub struct Client {
     signer: Option<Box<dyn Signer>>,
     bucket_url: String,
     pub seen: Seen,
+    /// Until the store rejects a DELETE with `If-Match`, and accepts it without.
+    pub takes_if_match: AtomicBool,
 }
 
 pub struct Call<'a> {
@@ -38,13 +44,18 @@ pub struct Call<'a> {
     pub method: Method,
     pub key: Option<&'a str>,
     pub query: &'a [(&'a str, Option<&'a str>)],
+    /// An ETag without its quotes.
+    pub if_match: Option<&'a str>,
     pub body: Bytes,
 }
+
+/// The store's whole answer, or its refusal.
+pub type Answer = Result<Response<Bytes>, Refusal>;
 
 impl<'a> Call<'a> {
     /// A GET of the bucket itself.
     pub fn get(action: &'static str, query: &'a [(&'a str, Option<&'a str>)]) -> Self {
-        Self { action, method: Method::GET, key: None, query, body: Bytes::new() }
+        Self { action, method: Method::GET, key: None, query, if_match: None, body: Bytes::new() }
     }
 }
 
@@ -62,20 +73,30 @@ impl Client {
             signer: signer.map(|signer| Box::new(signer) as _),
             bucket_url,
             seen: connector.seen,
+            takes_if_match: true.into(),
         })
     }
 
-    /// The store's whole answer, or its refusal.
-    pub async fn send(&self, call: Call<'_>) -> Result<Result<Response<Bytes>, Refusal>> {
+    pub async fn send(&self, call: Call<'_>) -> Result<Answer> {
+        self.send_by(Deadline::NONE, &call).await?.ok_or_else(|| self.error(call.action, TooLate))
+    }
+
+    /// `None` if the deadline passed before the request, or a repeat of it, could be sent.
+    pub async fn send_by(&self, deadline: Deadline, call: &Call<'_>) -> Result<Option<Answer>> {
         let mut broken = 0;
-        loop {
-            let request = self.signed(&call).await.map_err(|why| self.error(call.action, why))?;
-            let response = self.http.execute(request).await;
-            let (head, body) =
-                response.map_err(|error| self.error(call.action, root_cause(&error)))?.into_parts();
+        while !deadline.has_passed() {
+            let mut request = self.signed(call).await.map_err(|why| self.error(call.action, why))?;
+            request.extensions_mut().insert(deadline);
+            let (head, body) = match self.http.execute(request).await {
+                Ok(response) => response.into_parts(),
+                Err(error) if error.source().is_some_and(|cause| cause.is::<TooLate>()) => break,
+                Err(error) => return Err(self.error(call.action, root_cause(&error))),
+            };
             match body.bytes().await {
-                Ok(body) if head.status.is_success() => return Ok(Ok(Response::from_parts(head, body))),
-                Ok(body) => return Ok(Err(Refusal::read(head.status, &body))),
+                Ok(body) if head.status.is_success() => {
+                    return Ok(Some(Ok(Response::from_parts(head, body))));
+                }
+                Ok(body) => return Ok(Some(Err(Refusal::read(head.status, &body)))),
                 Err(error) if broken == MAX_BROKEN_BODIES => {
                     return Err(self.error(call.action, root_cause(&error)));
                 }
@@ -83,6 +104,7 @@ impl Client {
             }
             tokio::time::sleep(back_off(broken)).await;
         }
+        Ok(None)
     }
 
     pub fn action(&self, action: &str) -> String {
@@ -93,8 +115,15 @@ impl Client {
         Error::failed(self.action(action), why)
     }
 
+    pub fn refused(&self, action: &str, refusal: &Refusal) -> Error {
+        Error::refused(self.action(action), refusal)
+    }
+
     async fn signed(&self, call: &Call<'_>) -> Result<HttpRequest, String> {
         let mut request = http::Request::builder().method(&call.method).uri(self.url(call));
+        if let Some(etag) = call.if_match {
+            request = request.header("if-match", format!("\"{etag}\""));
+        }
         if !call.body.is_empty() {
             request = request.header("content-md5", BASE64_STANDARD.encode(Md5::digest(&call.body)));
             request = request.header("content-type", "application/xml");

@@ -6,10 +6,11 @@ use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use http::{Method, StatusCode};
 
-use super::{Call, Client};
+use super::{Answer, Call, Client};
 use crate::Removal;
 use crate::error::{Refusal, Result};
 use crate::http::is_transient;
+use crate::proof::Deadline;
 
 const AT_ONCE: usize = 8;
 /// So many are sent whatever the store says, so that one that always throttles is still cleaned.
@@ -19,6 +20,7 @@ const ALWAYS_SENT: usize = 100;
 pub struct Burst<'a> {
     client: &'a Client,
     action: &'static str,
+    deadline: Deadline,
     throttles_before: u64,
     sent: AtomicUsize,
 }
@@ -29,23 +31,51 @@ pub async fn one_by_one(removals: Vec<impl Future<Output = Result<Removal>>>) ->
 }
 
 impl<'a> Burst<'a> {
-    pub fn new(client: &'a Client, action: &'static str) -> Self {
-        Self { client, action, throttles_before: client.seen.throttles.count(), sent: AtomicUsize::new(0) }
+    pub fn new(client: &'a Client, action: &'static str, deadline: Deadline) -> Self {
+        let throttles_before = client.seen.throttles.count();
+        Self { client, action, deadline, throttles_before, sent: AtomicUsize::new(0) }
     }
 
-    /// Sends a DELETE. The clouds' codes and headers do not clash, so this reads them all.
-    pub async fn delete(&self, key: &str, query: &[(&str, Option<&str>)]) -> Result<Removal> {
-        let Self { client, action, .. } = *self;
+    /// Sends a DELETE, on the condition of an ETag if one is given and the store takes it.
+    pub async fn delete(
+        &self,
+        key: &str,
+        query: &[(&str, Option<&str>)],
+        etag: Option<&str>,
+    ) -> Result<Removal> {
+        let Self { client, action, deadline, .. } = *self;
         let is_throttled = client.seen.throttles.count() > self.throttles_before;
         if self.sent.fetch_add(1, Ordering::Relaxed) >= ALWAYS_SENT && is_throttled {
             return Ok(Removal::Throttled);
         }
-        let call = Call { action, method: Method::DELETE, key: Some(key), query, body: Bytes::new() };
-        let response = match client.send(call).await? {
-            Ok(response) => response,
-            Err(refusal) if is_absent(&refusal.code) => return Ok(Removal::Absent),
-            Err(refusal) if is_about_the_store(&refusal) => return Err(client.error(action, refusal)),
-            Err(refusal) => return Ok(Removal::Failed(refusal.to_string())),
+        let if_match = etag.filter(|_| client.takes_if_match.load(Ordering::Relaxed));
+        let call =
+            Call { action, method: Method::DELETE, key: Some(key), query, if_match, body: Bytes::new() };
+        match client.send_by(deadline, &call).await? {
+            Some(Err(refusal)) if if_match.is_some() && is_changed(&refusal.code) => Ok(Removal::Changed),
+            Some(Err(refusal)) if if_match.is_some() && refusal.rejects_condition() => {
+                let plain = self.read(client.send_by(deadline, &Call { if_match: None, ..call }).await?)?;
+                // Only this shows that the condition was what the store minded.
+                if plain.is_gone() {
+                    client.takes_if_match.store(false, Ordering::Relaxed);
+                }
+                Ok(plain)
+            }
+            answer => self.read(answer),
+        }
+    }
+
+    /// The clouds' codes and headers do not clash, so this reads them all.
+    fn read(&self, answer: Option<Answer>) -> Result<Removal> {
+        let Self { client, action, .. } = *self;
+        let response = match answer {
+            None => return Ok(Removal::Unsent),
+            Some(Ok(response)) => response,
+            Some(Err(refusal)) if is_absent(&refusal.code) => return Ok(Removal::Absent),
+            Some(Err(refusal)) if is_about_the_store(&refusal) => {
+                return Err(client.refused(action, &refusal));
+            }
+            Some(Err(refusal)) => return Ok(Removal::Failed(refusal.to_string())),
         };
         // A store confirms with no body. This is a proxy's page, or an error sent as 200.
         if !response.body().trim_ascii().is_empty() {
@@ -59,6 +89,11 @@ impl<'a> Burst<'a> {
 
 pub fn is_absent(code: &str) -> bool {
     matches!(code, "NoSuchKey" | "NoSuchVersion" | "NoSuchUpload" | "BlobNotFound")
+}
+
+/// Not every 412: Azure also gives one for a blob with a lease.
+pub fn is_changed(code: &str) -> bool {
+    matches!(code, "PreconditionFailed" | "ConditionalRequestConflict" | "ConditionNotMet")
 }
 
 fn is_about_the_store(refusal: &Refusal) -> bool {

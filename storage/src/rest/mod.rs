@@ -6,6 +6,6 @@ mod pages;
 pub mod settings;
 pub mod xml;
 
-pub use client::{Call, Client, PATH, QUERY, Signer};
-pub use delete::{Burst, is_absent, one_by_one};
+pub use client::{Answer, Call, Client, PATH, QUERY, Signer};
+pub use delete::{Burst, is_absent, is_changed, one_by_one};
 pub use pages::{Page, follow};

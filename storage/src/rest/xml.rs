@@ -12,6 +12,11 @@ use crate::backend::believable;
 pub type Malformed = Box<dyn std::error::Error>;
 pub type Reader<'a> = quick_xml::Reader<&'a [u8]>;
 
+/// Whether XML 1.0 has no way to write a character, not even as a reference.
+pub fn cannot_carry(character: char) -> bool {
+    matches!(character, '\0'..='\x08' | '\x0b' | '\x0c' | '\x0e'..='\x1f' | '\u{fffe}' | '\u{ffff}')
+}
+
 /// A reader inside the document's root, or `None` if the root has another name.
 pub fn document<'a>(body: &'a [u8], root: &str) -> Result<Option<Reader<'a>>, Malformed> {
     let mut xml = Reader::from_str(std::str::from_utf8(body)?.trim_start_matches('\u{feff}'));

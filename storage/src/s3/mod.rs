@@ -11,17 +11,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
-use blobtend_domain::{ObjectKey, Time};
+use blobtend_domain::Time;
 use object_store::aws::{AwsAuthorizer, AwsCredential, AwsCredentialProvider};
 use object_store::client::HttpRequest;
 
 use crate::backend::{Backend, Opened, Pages};
 use crate::error::{Result, root_cause};
 use crate::http::{Connector, no_retries};
+use crate::proof::Deadline;
 use crate::rest::{Client, Signer};
 use crate::sign::{AwsKeys, UrlSigner};
-use crate::{Error, Removal, StoreOptions};
-use delete::Target;
+use crate::{Error, Removal, StoreOptions, Target};
+use delete::Deletion;
 use settings::Settings;
 pub use uploads::Unfinished;
 pub use versions::OldVersions;
@@ -29,7 +30,9 @@ pub use versions::OldVersions;
 pub(crate) struct S3 {
     client: Arc<Client>,
     has_bulk_delete: AtomicBool,
-    /// Whether versions and multipart uploads can be asked for in S3's way.
+    /// Until the store rejects a DeleteObjects with ETags, and accepts it without.
+    bulk_takes_etags: AtomicBool,
+    /// Whether versions, multipart uploads and conditions can be asked for in S3's way.
     has_extras: bool,
     url_signer: Option<Box<dyn UrlSigner>>,
 }
@@ -71,7 +74,7 @@ impl S3 {
         self.client.seen.is_minio.load(Ordering::Relaxed)
     }
 
-    /// Lists and removes objects, and knows nothing of versions or multipart uploads.
+    /// Lists and removes objects, and knows nothing of versions, multipart uploads or conditions.
     pub fn basic(
         client: Client,
         has_bulk_delete: bool,
@@ -80,6 +83,7 @@ impl S3 {
         Self {
             client: Arc::new(client),
             has_bulk_delete: has_bulk_delete.into(),
+            bulk_takes_etags: true.into(),
             has_extras: false,
             url_signer: url_signer.map(|signer| Box::new(signer) as _),
         }
@@ -117,9 +121,18 @@ impl Backend for S3 {
         true
     }
 
-    async fn remove(&self, keys: &[ObjectKey]) -> Result<Vec<Removal>> {
-        let targets: Vec<_> = keys.iter().map(|key| Target { key: key.as_str(), version: None }).collect();
-        self.delete(&targets).await
+    async fn remove(&self, targets: &[&Target], deadline: Deadline) -> Result<Vec<Removal>> {
+        let deletions = targets.iter().map(|target| Deletion {
+            key: target.key.as_str(),
+            version: None,
+            etag: target.condition().filter(|_| self.has_extras),
+        });
+        self.delete(&Vec::from_iter(deletions), deadline).await
+    }
+
+    /// S3 confirms the removal of a missing key. GCS is known to answer 404 only to a single DELETE.
+    fn tells_absence(&self) -> bool {
+        !self.has_extras && !self.has_bulk_delete.load(Ordering::Relaxed)
     }
 
     fn now(&self) -> Option<Time> {

@@ -87,7 +87,7 @@ impl Api {
         let page = match client.send(Call::get(self.action, query)).await? {
             Ok(response) => self.read_page(response.body()),
             Err(refusal) if refusal.is_unsupported() => Ok(None),
-            Err(refusal) => return Err(client.error(self.action, refusal)),
+            Err(refusal) => return Err(client.refused(self.action, &refusal)),
         };
         match page {
             Ok(Some((entries, next))) => Ok((entries.into_iter().map(Some).collect(), next)),

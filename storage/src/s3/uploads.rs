@@ -7,8 +7,9 @@ use blobtend_domain::{ObjectKey, Time};
 use super::S3;
 use super::unlisted::{Entry, UPLOADS};
 use crate::error::Result;
+use crate::proof::is_bookkeeping;
 use crate::rest::{Burst, one_by_one};
-use crate::{Removal, Store};
+use crate::{Proof, Removal, Store};
 
 /// Bounds memory. The next run finds the rest.
 const MOST: usize = 100_000;
@@ -26,7 +27,9 @@ impl Store {
         let Some(s3) = self.backend.as_s3() else { return Ok(Vec::new()) };
         let prefix = self.prefix().as_str();
         let is_old = |upload: &Entry| {
-            upload.key.starts_with(prefix) && upload.initiated.is_some_and(|began| began <= cutoff)
+            upload.key.starts_with(prefix)
+                && !is_bookkeeping(&upload.key)
+                && upload.initiated.is_some_and(|began| began <= cutoff)
         };
         let old = match UPLOADS.list(&s3.client, prefix, is_old, MOST).await? {
             Some(old) if old.is_empty() || prefix.is_empty() => s3.as_minio_lists_them(old, is_old).await?,
@@ -38,10 +41,17 @@ impl Store {
     }
 
     /// Aborts uploads, and answers for each in order. No object is touched.
-    pub async fn abort(&self, uploads: &[Unfinished]) -> Result<Vec<Removal>> {
+    pub async fn abort(&self, proof: &Proof, uploads: &[Unfinished]) -> Result<Vec<Removal>> {
         let Some(s3) = self.backend.as_s3() else { return Ok(vec![Removal::Absent; uploads.len()]) };
-        let burst = Burst::new(&s3.client, "abort unfinished uploads in");
-        one_by_one(uploads.iter().map(|upload| upload.abort(&burst)).collect()).await
+        let burst = Burst::new(&s3.client, "abort unfinished uploads in", proof.deadline());
+        one_by_one(uploads.iter().map(|upload| self.abort_one(proof, &burst, upload)).collect()).await
+    }
+
+    async fn abort_one(&self, proof: &Proof, burst: &Burst<'_>, upload: &Unfinished) -> Result<Removal> {
+        if !proof.covers(self.prefix(), &upload.key) {
+            return Ok(self.not_ours());
+        }
+        burst.delete(upload.key.as_str(), &[("uploadId", Some(&upload.id))], None).await
     }
 }
 
@@ -63,11 +73,5 @@ impl S3 {
             confirmed.extend(UPLOADS.list(&self.client, &key, is_wanted, MOST).await?.unwrap_or_default());
         }
         Ok(confirmed)
-    }
-}
-
-impl Unfinished {
-    async fn abort(&self, burst: &Burst<'_>) -> Result<Removal> {
-        burst.delete(self.key.as_str(), &[("uploadId", Some(&self.id))]).await
     }
 }

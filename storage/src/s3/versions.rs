@@ -4,10 +4,11 @@ use blobtend_domain::ObjectKey;
 use futures::{StreamExt, TryStreamExt};
 
 use super::S3;
-use super::delete::Target;
+use super::delete::Deletion;
 use super::unlisted::{Entry, VERSIONS};
 use crate::error::Result;
-use crate::{Removal, Store};
+use crate::rest::xml;
+use crate::{Proof, Removal, Store};
 
 const LISTINGS_AT_ONCE: usize = 16;
 
@@ -34,9 +35,9 @@ impl OldVersions {
         self.entries.len()
     }
 
-    fn targets(&self, markers: bool) -> impl Iterator<Item = Target<'_>> {
+    fn targets(&self, markers: bool) -> impl Iterator<Item = Deletion<'_>> {
         let entries = self.entries.iter().filter(move |entry| entry.is_marker == markers);
-        entries.map(|entry| Target { key: self.key.as_str(), version: Some(&entry.id) })
+        entries.map(|entry| Deletion { key: self.key.as_str(), version: Some(&entry.id), etag: None })
     }
 }
 
@@ -51,9 +52,9 @@ impl Store {
 
     /// Removes versions for good, and answers for each key in order: `Removed` if nothing of it is
     /// left. Only the queue may call this.
-    pub async fn remove_versions(&self, keys: &[OldVersions]) -> Result<Vec<Removal>> {
+    pub async fn remove_versions(&self, proof: &Proof, keys: &[OldVersions]) -> Result<Vec<Removal>> {
         let check = |old: &OldVersions| {
-            if !self.may_remove(&old.key) {
+            if !proof.covers(self.prefix(), &old.key) {
                 self.not_ours()
             } else if old.entries.iter().any(|entry| entry.is_latest && !entry.is_marker) {
                 Removal::Failed("it is in the store again; `blobtend reconcile` removes it first".into())
@@ -70,7 +71,7 @@ impl Store {
             let (places, targets): (Vec<_>, Vec<_>) = going_well
                 .flat_map(|(place, (old, _))| old.targets(markers).map(move |target| (place, target)))
                 .unzip();
-            for (place, answer) in places.into_iter().zip(s3.delete(&targets).await?) {
+            for (place, answer) in places.into_iter().zip(s3.delete(&targets, proof.deadline()).await?) {
                 if let Some(of_key) = answers.get_mut(place).filter(|_| !answer.is_gone()) {
                     *of_key = answer;
                 }
@@ -82,8 +83,11 @@ impl Store {
 
 impl S3 {
     async fn old_versions(&self, key: &ObjectKey) -> Result<Option<OldVersions>> {
+        // MinIO lists U+FFFD for a character that XML cannot carry. A key that really has U+FFFD
+        // there does not start with this one, and so is not in the listing.
+        let misspelt = key.as_str().replace(xml::cannot_carry, "\u{fffd}");
         // The listing also holds every longer key that starts with this one.
-        let is_exact = |entry: &Entry| entry.key == key.as_str();
+        let is_exact = |entry: &Entry| entry.key == key.as_str() || entry.key == misspelt;
         let entries = VERSIONS.list(&self.client, key.as_str(), is_exact, usize::MAX).await?;
         Ok(entries.map(|entries| OldVersions { key: key.clone(), entries }))
     }

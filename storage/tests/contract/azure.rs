@@ -4,7 +4,9 @@ use blobtend_storage::Removal::{Absent, Failed, Hidden, Removed};
 use blobtend_storage::Store;
 use blobtend_testkit::{Action, Azurite, Op, S3};
 
-use crate::site::{Site, assert_refused, key, listed_names, listing, next_requests, open_changed};
+use crate::site::{
+    RemoveKeys, Site, assert_refused, key, listed_names, listing, next_requests, open_changed,
+};
 
 const SIGNATURE: &str = "hunter2";
 
@@ -19,7 +21,7 @@ fn options(server: &S3) -> Vec<(String, String)> {
     options.map(|(name, value)| (name.into(), value)).into()
 }
 
-fn played_by(server: &S3) -> Store {
+pub fn played_by(server: &S3) -> Store {
     open_changed("az://bucket", options(server), &[]).unwrap()
 }
 
@@ -75,7 +77,7 @@ async fn no_error_shows_a_sas_token() {
             store.put(&key, "image".into(), "image/png").await.unwrap_err(),
             store.head(&key).await.unwrap_err(),
             listing(&store).await.unwrap_err(),
-            store.remove(std::slice::from_ref(&key)).await.unwrap_err(),
+            store.remove_keys(std::slice::from_ref(&key)).await.unwrap_err(),
         ];
         let shown = format!("{store:?} {errors:?}");
         assert!(!shown.contains(SIGNATURE), "{shown}");
@@ -92,7 +94,7 @@ async fn each_key_has_its_own_outcome() {
         _ => Action::AddHeader("x-ms-delete-type-permanent", "true"),
     });
     let keys = ["avatars/absent", "avatars/leased", "avatars/soft", "avatars/hard"].map(key);
-    let answers = played_by(&server).remove(&keys).await.unwrap();
+    let answers = played_by(&server).remove_keys(&keys).await.unwrap();
     assert!(matches!(answers[..], [Absent, Failed(_), Hidden, Removed]), "{answers:?}");
 }
 
@@ -100,7 +102,7 @@ async fn each_key_has_its_own_outcome() {
 async fn a_name_that_azure_could_rewrite_is_never_sent() {
     let server = S3::start();
     let keys = ["avatars/a.png.", "avatars/a./b", "avatars/a\\b"].map(key);
-    let answers = played_by(&server).remove(&keys).await.unwrap();
+    let answers = played_by(&server).remove_keys(&keys).await.unwrap();
     assert!(matches!(answers[..], [Failed(_), Failed(_), Failed(_)]), "{answers:?}");
     assert_eq!(server.count(Op::Delete), 0);
 }
@@ -110,7 +112,10 @@ async fn a_busy_account_is_waited_for_and_noticed() {
     let server = S3::start();
     let store = played_by(&server);
     next_requests(&server, [Action::fail(503, "ServerBusy")]);
-    assert_eq!((store.remove(&[key("avatars/a")]).await, store.times_throttled()), (Ok(vec![Removed]), 1));
+    assert_eq!(
+        (store.remove_keys(&[key("avatars/a")]).await, store.times_throttled()),
+        (Ok(vec![Removed]), 1)
+    );
 }
 
 #[tokio::test]
@@ -134,7 +139,7 @@ async fn a_sas_token_and_a_connection_string_work_like_a_key() {
         store.put(&key, "image".into(), "image/png").await.unwrap();
         assert_eq!(listed_names(&store).await, [key.as_str()]);
         assert_eq!(
-            store.remove(&[key.clone(), key]).await.unwrap().iter().filter(|it| **it == Removed).count(),
+            store.remove_keys(&[key.clone(), key]).await.unwrap().iter().filter(|it| **it == Removed).count(),
             1
         );
     }
@@ -150,7 +155,7 @@ async fn a_wrong_key_or_container_is_the_stores_error() {
         open_changed("az://no-such-container", azurite.env(), &[]).unwrap(),
     ] {
         listing(&store).await.unwrap_err();
-        store.remove(&[key("avatars/a")]).await.unwrap_err();
+        store.remove_keys(&[key("avatars/a")]).await.unwrap_err();
     }
     assert_eq!(azurite.keys(), ["avatars/a"]);
 }

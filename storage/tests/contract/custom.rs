@@ -11,9 +11,9 @@ use object_store::RetryConfig;
 use object_store::aws::AmazonS3Builder;
 use object_store::local::LocalFileSystem;
 
-use crate::site::{assert_refused, key, listed_names, listing, open, open_custom};
+use crate::site::{RemoveKeys, assert_refused, key, listed_names, listing, open, open_custom};
 
-fn over(s3: &S3) -> Store {
+pub fn over(s3: &S3) -> Store {
     let configure = |builder: AmazonS3Builder, (name, value): (String, String)| {
         builder.with_config(name.to_lowercase().parse().unwrap(), value)
     };
@@ -70,12 +70,12 @@ async fn a_keys_fault_is_told_from_the_stores() {
     let (s3, keys) = (S3::start(), ["avatars/a", "avatars/b", "avatars/c"].map(key));
     s3.deny_delete("avatars/b");
     s3.intercept(|it| if it.key() == "avatars/c" { Action::slow_down(0) } else { Action::Pass });
-    let answers = over(&s3).remove(&keys).await.unwrap();
+    let answers = over(&s3).remove_keys(&keys).await.unwrap();
     assert!(matches!(answers[..], [Removed, Failed(_), Throttled]), "{answers:?}");
 
     for fault in [Action::fail(404, "NoSuchBucket"), Action::fail(403, "InvalidAccessKeyId")] {
         s3.intercept(move |_| fault.clone());
-        over(&s3).remove(&keys).await.unwrap_err();
+        over(&s3).remove_keys(&keys).await.unwrap_err();
     }
     assert_eq!(s3.count(Op::List), 3);
 }

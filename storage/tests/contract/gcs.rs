@@ -3,7 +3,7 @@
 use blobtend_storage::Removal::{Absent, Failed, Removed};
 use blobtend_testkit::{Action, Gcs, Op, Quirks};
 
-use crate::site::{Site, assert_refused, key, listed_names, listing, open_changed};
+use crate::site::{RemoveKeys, Site, assert_refused, key, listed_names, listing, open_changed};
 
 const NO_TOKEN: (&str, &str) = ("GOOGLE_BEARER_TOKEN", "");
 
@@ -43,7 +43,7 @@ async fn a_refused_token_is_the_stores_error_and_is_not_shown() {
         let changes = [("GOOGLE_BEARER_TOKEN", "hunter2"), ("GOOGLE_DISABLE_BULK_DELETE", bulk)];
         let store = open_changed(&gcs.url(), gcs.env(), &changes).unwrap();
         let errors =
-            [listing(&store).await.unwrap_err(), store.remove(&[key("avatars/a")]).await.unwrap_err()];
+            [listing(&store).await.unwrap_err(), store.remove_keys(&[key("avatars/a")]).await.unwrap_err()];
         assert!(
             errors.iter().map(ToString::to_string).all(|it| it.contains("401") && !it.contains("hunter2"))
         );
@@ -59,7 +59,9 @@ async fn without_bulk_delete_each_key_has_its_own_outcome() {
     gcs.intercept(
         |it| if it.op == Op::BulkDelete { Action::fail(400, "NotImplemented") } else { Action::Pass },
     );
-    let answers = gcs.open().remove(&["avatars/a", "avatars/b", "avatars/c"].map(key)).await.unwrap();
+    let store = gcs.open();
+    let answers = store.remove_keys(&["avatars/a", "avatars/b", "avatars/c"].map(key)).await.unwrap();
+    assert!(store.tells_absence());
     assert!(matches!(answers[..], [Removed, Failed(_), Absent]), "{answers:?}");
 }
 

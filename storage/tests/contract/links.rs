@@ -7,7 +7,7 @@ use blobtend_storage::Removal;
 use futures::TryStreamExt;
 use tempfile::tempdir;
 
-use crate::site::{Site, key, listed_names, listing, open};
+use crate::site::{RemoveKeys, Site, key, listed_names, listing, open};
 
 #[tokio::test]
 async fn a_link_is_listed_as_one_and_never_followed_or_removed() {
@@ -28,7 +28,7 @@ async fn a_link_is_listed_as_one_and_never_followed_or_removed() {
     assert_eq!(store.list("avatars/folder/").try_concat().await, Ok(Vec::new()));
 
     let keys = ["avatars/file", "avatars/folder/secret", "avatars/loop/real"].map(key);
-    let answers = store.remove(&keys).await.unwrap();
+    let answers = store.remove_keys(&keys).await.unwrap();
     assert!(answers.iter().all(|answer| matches!(answer, Removal::Failed(_))), "{answers:?}");
     assert_eq!((site.names().len(), outside.names().len()), (4, 1));
 }
@@ -39,7 +39,9 @@ async fn the_prefix_itself_may_be_a_link() {
     volume.fill(&["a/1"]);
     symlink(volume.path(), site.path().join("avatars")).unwrap();
     assert_eq!(listed_names(&site.open()).await, ["avatars/a/1"]);
-    assert_eq!(site.open().remove(&[key("avatars/a/1")]).await, Ok(vec![Removal::Removed]));
+    let from_beside = site.open().at("users".parse().unwrap()).at("avatars".parse().unwrap());
+    assert_eq!(listed_names(&from_beside).await, ["avatars/a/1"]);
+    assert_eq!(site.open().remove_keys(&[key("avatars/a/1")]).await, Ok(vec![Removal::Removed]));
     // The owner's folder goes with its last file.
     assert_eq!(volume.path().read_dir().unwrap().count(), 0);
 }

@@ -33,10 +33,12 @@ macro_rules! on_every_store {
 
 mod azure;
 mod bookkeeping;
+mod conditions;
 mod custom;
 mod gcs;
 mod links;
 mod objects;
+mod proof;
 mod s3_listing;
 mod s3_removal;
 mod s3_retries;

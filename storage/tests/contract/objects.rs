@@ -4,14 +4,14 @@ use blobtend_domain::{Check, Content, Digest, Likeness, Verification};
 use blobtend_storage::{Removal, StoreLocation};
 use futures::TryStreamExt;
 
-use crate::site::{Site, key, listed_names, listing};
+use crate::site::{RemoveKeys, Site, key, listed_names, listing};
 
 on_every_store!(
     what_is_put_is_read_and_listed_with_one_etag,
     a_recheck_tells_other_bytes_from_another_etag,
     awkward_keys_are_really_removed_and_their_lookalikes_stay,
     neighbours_of_the_prefix_are_not_listed,
-    only_images_under_the_prefix_can_be_removed,
+    a_store_that_tells_absence_does,
 );
 
 async fn what_is_put_is_read_and_listed_with_one_etag(site: impl Site) {
@@ -66,9 +66,9 @@ async fn awkward_keys_are_really_removed_and_their_lookalikes_stay(site: impl Si
     assert_eq!(site.names(), all);
     assert_eq!(listed_names(&store).await, all);
 
-    assert_eq!(store.remove(&keys).await.unwrap(), vec![Removal::Removed; keys.len()]);
+    assert_eq!(store.remove_keys(&keys).await.unwrap(), vec![Removal::Removed; keys.len()]);
     assert_eq!(site.names(), lookalikes);
-    let again = store.remove(&keys).await.unwrap();
+    let again = store.remove_keys(&keys).await.unwrap();
     assert!(again.iter().all(|answer| matches!(answer, Removal::Removed | Removal::Absent)), "{again:?}");
 }
 
@@ -83,11 +83,8 @@ async fn neighbours_of_the_prefix_are_not_listed(site: impl Site) {
     assert_eq!(Vec::from_iter(spans.iter().flat_map(|span| &span.listed).map(|entry| &entry.name)), ours);
 }
 
-async fn only_images_under_the_prefix_can_be_removed(site: impl Site) {
-    let names = ["avatars-old/a", "avatars/.blobtend/marks/m", "avatars/a/1", "avatars2/a"];
-    site.fill(&names);
-    let answers = site.open().remove(&names.map(key)).await.unwrap();
-    use Removal::{Failed, Removed};
-    assert!(matches!(answers[..], [Failed(_), Failed(_), Removed, Failed(_)]), "{answers:?}");
-    assert_eq!(site.names(), [names[0], names[1], names[3]]);
+async fn a_store_that_tells_absence_does(site: impl Site) {
+    let store = site.open();
+    let answers = store.remove_keys(&[key("avatars/never")]).await.unwrap();
+    assert_eq!(store.tells_absence(), answers == [Removal::Absent], "{answers:?}");
 }

@@ -1,9 +1,9 @@
 //! Each key's outcome is what the store said of that key.
 
 use blobtend_storage::Removal::{Absent, Failed, Hidden, Removed, Throttled};
-use blobtend_testkit::{Action, Op, S3};
+use blobtend_testkit::{Action, Minio, Op, S3};
 
-use crate::site::{Site, key, next_requests, quirky_s3};
+use crate::site::{RemoveKeys, Site, key, listed_names, next_requests, proof, quirky_s3};
 
 const NAMES: [&str; 3] = ["avatars/a", "avatars/b", "avatars/c"];
 
@@ -20,7 +20,7 @@ async fn a_refused_key_fails_alone() {
     for s3 in [S3::start(), quirky_s3()] {
         s3.fill(&NAMES);
         s3.deny_delete(NAMES[1]);
-        let answers = s3.open().remove(&NAMES.map(key)).await.unwrap();
+        let answers = s3.open().remove_keys(&NAMES.map(key)).await.unwrap();
         assert!(matches!(&answers[..], [Removed, Failed(why), Removed] if why.contains("AccessDenied")));
         assert_eq!(s3.keys(), [NAMES[1]]);
     }
@@ -36,7 +36,7 @@ async fn answers_are_matched_by_key_and_not_by_order() {
         error_line(NAMES[0], "NoSuchKey"),
     ];
     next_requests(&s3, [result(&lines.concat())]);
-    assert_eq!(s3.open().remove(&NAMES.map(key)).await, Ok(vec![Absent, Removed, Throttled]));
+    assert_eq!(s3.open().remove_keys(&NAMES.map(key)).await, Ok(vec![Absent, Removed, Throttled]));
 }
 
 #[tokio::test]
@@ -45,7 +45,7 @@ async fn a_key_left_out_of_the_answer_is_asked_about_again() {
     s3.fill(&NAMES[1..]);
     s3.deny_delete(NAMES[2]);
     next_requests(&s3, [result("<Deleted><Key>avatars/a</Key></Deleted>")]);
-    let answers = s3.open().remove(&NAMES.map(key)).await.unwrap();
+    let answers = s3.open().remove_keys(&NAMES.map(key)).await.unwrap();
     assert!(matches!(answers[..], [Removed, Removed, Failed(_)]), "{answers:?}");
     assert_eq!((s3.count(Op::Delete), s3.keys()), (2, vec![NAMES[2].to_owned()]));
 }
@@ -55,7 +55,7 @@ async fn a_delete_marker_hides_and_frees_nothing() {
     for s3 in [S3::start(), quirky_s3()] {
         s3.enable_versioning();
         s3.fill(&NAMES);
-        assert_eq!(s3.open().remove(&NAMES.map(key)).await, Ok(vec![Hidden; 3]));
+        assert_eq!(s3.open().remove_keys(&NAMES.map(key)).await, Ok(vec![Hidden; 3]));
     }
 }
 
@@ -69,7 +69,7 @@ async fn a_bulk_answer_that_is_cut_or_foreign_confirms_nothing() {
         "<DeleteResult><Deleted><Key>avatars/a</Key></Deleted>",
     ] {
         next_requests(&s3, [Action::Answer(answer.into())]);
-        s3.open().remove(&[key(NAMES[0])]).await.expect_err(answer);
+        s3.open().remove_keys(&[key(NAMES[0])]).await.expect_err(answer);
     }
 }
 
@@ -78,7 +78,7 @@ async fn a_missing_bucket_is_the_stores_error_and_no_keys_absence() {
     for first in [Action::fail(404, "NoSuchBucket"), Action::fail(501, "NotImplemented")] {
         let s3 = S3::start();
         next_requests(&s3, [first, Action::fail(404, "NoSuchBucket")]);
-        let error = s3.open().remove(&[key(NAMES[0])]).await.unwrap_err();
+        let error = s3.open().remove_keys(&[key(NAMES[0])]).await.unwrap_err();
         assert!(error.to_string().contains("NoSuchBucket"), "{error}");
     }
 }
@@ -88,7 +88,7 @@ async fn more_keys_than_a_request_takes_go_in_several() {
     let s3 = S3::start();
     let keys: Vec<_> = (0..1_001).map(|n| key(&format!("avatars/{n}"))).collect();
     keys.iter().for_each(|key| s3.put(key.as_str(), "bytes"));
-    assert_eq!(s3.open().remove(&keys).await, Ok(vec![Removed; 1_001]));
+    assert_eq!(s3.open().remove_keys(&keys).await, Ok(vec![Removed; 1_001]));
     assert_eq!((s3.count(Op::BulkDelete), s3.count(Op::Delete), s3.keys().len()), (2, 0, 0));
 }
 
@@ -97,7 +97,7 @@ async fn a_page_in_answer_to_a_single_delete_confirms_nothing() {
     let s3 = S3::start();
     for answer in ["<html><body>Please sign in</body></html>", "<Error><Code>InternalError</Code></Error>"] {
         next_requests(&s3, [Action::fail(501, "NotImplemented"), Action::Answer(answer.into())]);
-        s3.open().remove(&[key(NAMES[0])]).await.expect_err(answer);
+        s3.open().remove_keys(&[key(NAMES[0])]).await.expect_err(answer);
     }
 }
 
@@ -107,6 +107,36 @@ async fn single_deletes_stop_once_the_store_throttles() {
     let keys: Vec<_> = (0..300).map(|n| key(&format!("avatars/{n:03}"))).collect();
     keys.iter().for_each(|key| s3.put(key.as_str(), "bytes"));
     next_requests(&s3, [Action::Pass, Action::slow_down(0)]);
-    assert_eq!(s3.open().remove(&keys).await, Ok([vec![Removed; 100], vec![Throttled; 200]].concat()));
+    assert_eq!(s3.open().remove_keys(&keys).await, Ok([vec![Removed; 100], vec![Throttled; 200]].concat()));
     assert_eq!(s3.keys().len(), 200);
+}
+
+#[tokio::test]
+async fn a_key_that_xml_cannot_carry_is_removed_singly() {
+    let (s3, names) = (S3::start(), ["avatars/a", "avatars/a\u{fffe}", "avatars/a\u{ffff}"]);
+    s3.fill(&names);
+    s3.fill(&["avatars/a\u{fffd}"]);
+    assert_eq!(s3.open().remove_keys(&names.map(key)).await, Ok(vec![Removed; 3]));
+    assert_eq!((s3.count(Op::BulkDelete), s3.count(Op::Delete)), (1, 2));
+    assert_eq!(s3.keys(), ["avatars/a\u{fffd}"]);
+}
+
+#[tokio::test]
+#[ignore = "needs the MinIO server of .ci/services"]
+async fn minio_misspells_such_a_key_and_still_removes_it_with_its_versions() {
+    let minio = Minio::create();
+    minio.enable_versioning();
+    let (store, doomed, lookalike) = (minio.open(), [key("avatars/a\u{ffff}")], key("avatars/a\u{fffd}"));
+    for key in [&doomed[0], &lookalike] {
+        store.put(key, "image".into(), "image/png").await.unwrap();
+    }
+    assert_eq!(listed_names(&store).await, [lookalike.as_str(); 2]);
+    assert_eq!(store.remove_keys(&doomed).await, Ok(vec![Hidden]));
+
+    let old = store.old_versions(&doomed).await.unwrap().unwrap();
+    assert_eq!(old[0].count(), 2);
+    assert_eq!(store.remove_versions(&proof(), &old).await, Ok(vec![Removed]));
+    assert_eq!(store.old_versions(&doomed).await.unwrap().unwrap()[0].count(), 0);
+    assert_eq!(store.head(&doomed[0]).await, Ok(None));
+    assert!(store.head(&lookalike).await.unwrap().is_some());
 }

@@ -3,7 +3,7 @@
 use blobtend_storage::Removal;
 use blobtend_testkit::{Action, Op, S3};
 
-use crate::site::{Site, key, listed_names, listing, next_requests};
+use crate::site::{RemoveKeys, Site, key, listed_names, listing, next_requests};
 
 #[tokio::test]
 async fn every_request_outlasts_a_brief_refusal() {
@@ -18,7 +18,7 @@ async fn every_request_outlasts_a_brief_refusal() {
         store.put(&key, "image".into(), "image/png").await.unwrap();
         assert_eq!(store.read(&key, 5).await.unwrap().unwrap().1.unwrap(), "image");
         assert_eq!(listed_names(&store).await, [key.as_str()]);
-        assert_eq!(store.remove(std::slice::from_ref(&key)).await, Ok(vec![Removal::Removed]));
+        assert_eq!(store.remove_keys(std::slice::from_ref(&key)).await, Ok(vec![Removal::Removed]));
     }
     assert_eq!([Op::Put, Op::Get, Op::List, Op::BulkDelete].map(|op| s3.count(op)), [6; 4]);
 }

@@ -3,7 +3,7 @@
 use blobtend_storage::{Error, Store, StoreLocation};
 use blobtend_testkit::{Action, S3};
 
-use crate::site::{assert_refused, key, listing, open_changed};
+use crate::site::{RemoveKeys, assert_refused, key, listing, open_changed};
 
 fn open_with(s3: &S3, name: &str, value: &str) -> Result<Store, Error> {
     open_changed(&s3.url(), s3.env(), &[(name, value)])
@@ -45,7 +45,7 @@ async fn no_error_shows_a_secret() {
         let errors = [
             store.put(&key, "image".into(), "image/png").await.unwrap_err(),
             listing(&store).await.unwrap_err(),
-            store.remove(std::slice::from_ref(&key)).await.unwrap_err(),
+            store.remove_keys(std::slice::from_ref(&key)).await.unwrap_err(),
         ];
         let shown = format!("{store:?} {errors:?}");
         assert!(!shown.contains("hunter2") && !shown.contains(S3::SECRET_KEY), "{shown}");

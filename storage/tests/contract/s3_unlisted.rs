@@ -4,7 +4,7 @@ use blobtend_storage::Removal::{self, Absent, Failed, Removed};
 use blobtend_testkit::{Action, Op, Quirks, S3};
 use chrono::{TimeDelta, Utc};
 
-use crate::site::{Site, key, next_requests};
+use crate::site::{Site, key, next_requests, proof};
 
 /// Each name has two versions under a delete marker.
 fn hiding(names: &[&str], quirks: Quirks) -> S3 {
@@ -20,7 +20,7 @@ fn hiding(names: &[&str], quirks: Quirks) -> S3 {
 
 async fn remove_versions(s3: &S3, names: &[&str]) -> Vec<Removal> {
     let (store, keys) = (s3.open(), Vec::from_iter(names.iter().map(|name| key(name))));
-    store.remove_versions(&store.old_versions(&keys).await.unwrap().unwrap()).await.unwrap()
+    store.remove_versions(&proof(), &store.old_versions(&keys).await.unwrap().unwrap()).await.unwrap()
 }
 
 #[tokio::test]
@@ -92,8 +92,8 @@ async fn old_uploads_under_the_prefix_are_found_across_pages_and_aborted() {
     }
     s3.start_multipart("avatars/a", Utc::now());
     let old = s3.open().uploads_begun_by(cutoff).await.unwrap();
-    assert_eq!(s3.open().abort(&old).await, Ok(vec![Removed; 3]));
-    assert_eq!(s3.open().abort(&old).await, Ok(vec![Absent; 3]));
+    assert_eq!(s3.open().abort(&proof(), &old).await, Ok(vec![Removed; 3]));
+    assert_eq!(s3.open().abort(&proof(), &old).await, Ok(vec![Absent; 3]));
     assert_eq!(s3.multipart_keys(), ["avatars/a", "avatars/x/../a", "avatars2/a"]);
     assert_eq!((s3.keys(), s3.count(Op::Delete)), (vec!["avatars/a".to_owned()], 0));
 }

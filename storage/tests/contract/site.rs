@@ -5,12 +5,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use blobtend_domain::ObjectKey;
-use blobtend_storage::{Error, Listed, Place, Store, StoreOptions};
+use blobtend_storage::{Error, Listed, Place, Proof, Removal, Store, StoreOptions, Target};
 use blobtend_testkit::{Action, Azurite, Gcs, Minio, Order, Quirks, S3};
 use futures::{FutureExt, TryStreamExt};
 use object_store::memory::InMemory;
 use object_store::{ObjectStore, ObjectStoreExt};
 use tempfile::TempDir;
+use tokio::time::Instant;
 
 pub trait Site {
     /// The store's location, and the options that reach it.
@@ -68,6 +69,25 @@ pub fn assert_refused(opened: Result<Store, Error>, hint: &str) {
 
 pub fn key(name: &str) -> ObjectKey {
     name.parse().unwrap()
+}
+
+pub fn proof() -> Proof {
+    Proof::new(Instant::now(), None)
+}
+
+pub fn targets(keys: &[ObjectKey]) -> Vec<Target> {
+    keys.iter().cloned().map(Target::from).collect()
+}
+
+pub trait RemoveKeys {
+    /// With a fresh proof, and on no condition.
+    async fn remove_keys(&self, keys: &[ObjectKey]) -> Result<Vec<Removal>, Error>;
+}
+
+impl RemoveKeys for Store {
+    async fn remove_keys(&self, keys: &[ObjectKey]) -> Result<Vec<Removal>, Error> {
+        self.remove(&proof(), &targets(keys)).await
+    }
 }
 
 /// Everything under the prefix, in byte order.
