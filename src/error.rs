@@ -1,6 +1,6 @@
 use blobtend_domain::{Actor, Invalid, LinkLifetime, ObjectKey, OwnerId, Refusal, Retention, Slot};
 use blobtend_images::{ImageError, MAX_BYTES};
-use blobtend_reconciler::{Outcome, Run, Stopped};
+use blobtend_reconciler::{Outcome, Run, StillInUse, Stopped};
 use blobtend_storage::Place;
 
 /// The result of any of blobtend's operations.
@@ -35,6 +35,9 @@ pub enum Error {
     /// The operation needs a legacy template, and none is set.
     #[error("there is no legacy template; start with `blobtend legacy set TEMPLATE`")]
     NoLegacyTemplate,
+    /// The legacy template cannot end yet.
+    #[error(transparent)]
+    LegacyInUse(#[from] StillInUse),
     /// blobtend has never been used here, and this operation sets nothing up.
     #[error("there is no blobtend database at {0}; check the setting, or upload an image to create one")]
     NoDatabase(String),
@@ -170,6 +173,7 @@ impl Error {
             | Self::TokenExists(_)
             | Self::NoSuchToken
             | Self::NoLegacyTemplate
+            | Self::LegacyInUse(_)
             | Self::NoDatabase(_)
             | Self::StoreNotNamed
             | Self::Elsewhere { .. }
@@ -185,7 +189,7 @@ impl Error {
             | Self::BeyondTheLog { .. }
             | Self::Database(blobtend_projections::Error::NotOurs(_))
             | Self::Store(blobtend_storage::Error::Settings(_)) => ErrorKind::BadInput,
-            Self::Stopped(Stopped { cause: blobtend_reconciler::Error::Unproved(_), run })
+            Self::Stopped(Stopped { cause: blobtend_reconciler::Error::Unproved(_), run, .. })
                 if run.as_ref().is_none_or(|run| run.outcome == Outcome::Refused) =>
             {
                 ErrorKind::Unproved

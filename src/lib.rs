@@ -48,7 +48,7 @@ pub use access::links::{Link, PublicUrl};
 pub use access::tokens::NewToken;
 pub use adopt::claim::Claimant;
 pub use adopt::import::{Columns, ImportOptions, Imported, RefusedRow, TableError, TooManyChanges};
-pub use adopt::legacy::backfill::{BackfillFailure, Backfilled, LegacyCount};
+pub use adopt::legacy::backfill::{BackfillFailure, Backfilled};
 pub use audit::integrity::{Audit, ChainHead, ExportFormat, Finding, FindingKind, Sealing, VerifyOptions};
 pub use audit::past::{Change, Past, PastPointer};
 pub use avatars::direct::{DirectUpload, Staged, StagingLink};
@@ -65,12 +65,11 @@ pub use blobtend_projections::{
     TokenRecord, Totals,
 };
 pub use blobtend_reconciler::{
-    Control, Counts, Delivered, Explanation, Fate, ForeignShape, HookSecret, HookUrl, KeyPattern,
-    KeyPatterns, Kind, Outcome, Phase, Progress, ReconcileOptions, RemovalOptions, RetireOptions, Run,
-    Stakes, Stopped, Unproved, Verdict,
+    ClaimPreview, Control, Counts, Delivered, ErasedKey, Explanation, ForeignShape, HookSecret, HookUrl,
+    KeyPattern, KeyPatterns, Kind, LegacyCount, Outcome, Phase, Progress, Receipt, ReconcileOptions,
+    RemovalOptions, RemovalState, RetireOptions, Run, StillInUse, Stopped, Unproved, UnsureFile, Verdict,
 };
 pub use blobtend_storage::{Place, StoreLocation, StoreOptions, object_store};
-pub use cleanup::erase::receipt::{ErasedKey, Receipt};
 pub use cleanup::schedule::{Job, LeaseTime, Schedule, Timetable};
 pub use error::{Error, ErrorKind, Result};
 pub use handle::config::Config;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use cqrs_es::{Aggregate, event_sink::EventSink};
 use serde::{Deserialize, Serialize};
 
-use crate::{Cause, Command, Event, Facts, ObjectKey, Refusal, Revision, Slot, Time, Verification};
+use crate::{Cause, Command, Event, Facts, ObjectKey, Reason, Refusal, Revision, Slot, Time, Verification};
 
 /// One owner's slots and keys.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -14,6 +14,8 @@ pub struct Avatar {
     pub(crate) objects: BTreeMap<ObjectKey, Object>,
     /// When the default slot left revision 0, and so its legacy key.
     pub(crate) first_moved: Option<Time>,
+    /// The key that the last event replaced. Only the next says whether an import did that.
+    just_replaced: Option<(ObjectKey, Revision)>,
 }
 
 /// What one slot points at.
@@ -38,6 +40,30 @@ pub struct Object {
     pub slot: Option<Slot>,
     /// The latest check, with the content that any check has found.
     pub verified: Option<Verification>,
+    /// Present if an import has selected it.
+    pub import: Option<Import>,
+    /// Present once it is deleted.
+    pub deleted_for: Option<Reason>,
+}
+
+/// What the log says of a file that another program wrote.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Import {
+    /// That of the file which the table meant. Programs write such names again.
+    pub etag: Option<String>,
+    /// An import replaced or withdrew it, so only a table says that it went out of use.
+    pub is_dropped: bool,
+}
+
+impl Object {
+    /// See [`Import::is_dropped`].
+    pub fn was_dropped_by_import(&self) -> bool {
+        self.import.as_ref().is_some_and(|import| import.is_dropped)
+    }
+
+    fn set_dropped(&mut self, is_dropped: bool) {
+        self.import.iter_mut().for_each(|import| import.is_dropped = is_dropped);
+    }
 }
 
 /// Where a key is in its life.
@@ -95,7 +121,7 @@ impl Avatar {
     }
 
     fn stand(&mut self, key: ObjectKey, size: u64, standing: Standing) -> &mut Object {
-        let fresh = Object { size, standing, slot: None, verified: None };
+        let fresh = Object { size, standing, slot: None, verified: None, import: None, deleted_for: None };
         let object = self.objects.entry(key).or_insert(fresh);
         object.standing = standing;
         object
@@ -124,6 +150,7 @@ impl Aggregate for Avatar {
     }
 
     fn apply(&mut self, event: Event) {
+        let just_replaced = self.just_replaced.take();
         match event {
             Event::Uploaded { key, size, at } => {
                 self.stand(key, size, Standing::Unselected { since: at });
@@ -136,15 +163,31 @@ impl Aggregate for Avatar {
                 }
             }
             Event::Selected { key, size, slot, revision, at, imported } => {
-                self.stand(key.clone(), size, Standing::Selected).slot = Some(slot.clone());
+                let object = self.stand(key.clone(), size, Standing::Selected);
+                object.slot = Some(slot.clone());
+                object.set_dropped(false);
+                if imported {
+                    let etag = object.verified.as_ref().and_then(|verified| verified.etag.clone());
+                    object.import = Some(Import { etag, is_dropped: false });
+                }
+                if let Some((replaced, _)) = just_replaced.filter(|(_, left_at)| *left_at == revision)
+                    && let Some(replaced) = self.objects.get_mut(&replaced)
+                    && replaced.slot.as_ref() == Some(&slot)
+                {
+                    replaced.set_dropped(imported);
+                }
                 self.point(slot, Some(key), revision, at, imported);
             }
             Event::Superseded { key, size, slot, revision, cause, at } => {
-                self.stand(key, size, Standing::Unselected { since: at });
+                self.just_replaced = (cause == Cause::Replaced).then(|| (key.clone(), revision));
+                // Until the next event shows that a command replaced it, an import may have.
+                let is_dropped = matches!(cause, Cause::Withdrawn | Cause::Replaced);
+                self.stand(key, size, Standing::Unselected { since: at }).set_dropped(is_dropped);
                 self.point(slot, None, revision, at, cause == Cause::Withdrawn);
             }
-            Event::Deleted { key, size, .. } => {
-                self.stand(key, size, Standing::Deleted).verified = None;
+            Event::Deleted { key, size, reason, .. } => {
+                let object = self.stand(key, size, Standing::Deleted);
+                (object.verified, object.deleted_for) = (None, Some(reason));
             }
         }
     }

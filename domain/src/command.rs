@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Expected, ImportRow, ObjectKey, Retention, Revision, RunId, Slot, Time, Verification};
+use crate::{
+    Expected, Grounds, ImportRow, Nominee, ObjectKey, Retention, Revision, RunId, Sharing, Slot, Time,
+    Verification,
+};
 
 /// What can be asked of an [`Avatar`](crate::Avatar).
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -41,7 +44,14 @@ pub enum Command {
     /// Follow those rows that [can be admitted](crate::Avatar::admit). The others are no error.
     Import { rows: Vec<ImportRow> },
     /// Delete those nominees whose grounds hold. The others are spared, which is no error.
-    Delete { nominees: Vec<Nominee>, retention: Retention, run: RunId },
+    Delete {
+        nominees: Vec<Nominee>,
+        retention: Retention,
+        sharing: Sharing,
+        run: RunId,
+        /// When the run began to look. A file that was written later is not the one that it means.
+        judged_at: Time,
+    },
     /// Delete one known key because a caller asks, or say why not.
     Discard { key: ObjectKey, retention: Retention },
     /// Change nothing. It carries a refusal that was met while a command was being prepared, so
@@ -51,37 +61,6 @@ pub enum Command {
     Stage(ObjectKey),
 }
 
-/// A key that the reconciler takes for an orphan.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Nominee {
-    /// What to delete.
-    pub key: ObjectKey,
-    /// In bytes, as listed or recorded.
-    pub size: u64,
-    /// What the aggregate checks again.
-    pub grounds: Grounds,
-}
-
-/// Why a key is taken for an orphan. `modified` is the store's date for the object.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[expect(missing_docs, reason = "the enum's line names its fields")]
-pub enum Grounds {
-    /// Recorded, and unselected for longer than the window.
-    Unselected,
-    /// Unknown to the log, and last modified before the window.
-    Unrecorded { modified: Time },
-    /// Staged for a direct upload whose link has expired.
-    Staged { modified: Time },
-    /// Unknown to the log, in the folder of an owner who has just been erased.
-    Erased,
-    /// Deleted earlier, and in the store again.
-    Reappeared,
-    /// Unselected or deleted, under a name that programs reuse, and written since.
-    Rewritten,
-    /// The owner's legacy object.
-    Retired { modified: Time, even_if_overwritten: bool },
-}
-
 /// What a decision needs to know besides the owner's events.
 #[derive(Debug, Clone, Default)]
 pub struct Facts {
@@ -89,6 +68,10 @@ pub struct Facts {
     pub now: Time,
     /// How often the owner has been erased. Erasing an empty owner leaves no event to tell by.
     pub erasures: u64,
+    /// When that last happened.
+    pub erased_at: Option<Time>,
+    /// The position at which the default slot first moved, if that event was replayed.
+    pub first_move: Option<u64>,
     /// Those of the command's keys that the log records for another owner.
     pub taken: BTreeSet<ObjectKey>,
     /// Those of the command's keys, and of the owner's, that nothing may delete.
@@ -154,6 +137,7 @@ impl Command {
 
 /// Why a command did not move the pointer.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[non_exhaustive]
 #[expect(missing_docs, reason = "the fields are those that the message names")]
 pub enum Refusal {
     /// The slot is not at the revision that was expected.
@@ -188,6 +172,9 @@ pub enum Refusal {
     /// Something else may use the key, so it is never deleted.
     #[error("the key {0} is protected, as something else may use it, and is never deleted")]
     Protected(ObjectKey),
+    /// Another program wrote the key, so only cleanup can tell that it is unused.
+    #[error("the key {0} is an imported or legacy name, which only cleanup or an erase deletes")]
+    Imported(ObjectKey),
     /// The key is inside its retention window.
     #[error(
         "the key {key} is retained until {}, as pages may still show it; cleanup deletes it then",

@@ -1,8 +1,8 @@
 //! The rules: plain functions from state and a command to events.
 
 use crate::{
-    Avatar, Cause, Command, Event, Expected, Facts, Grounds, Likeness, Nominee, Object, ObjectKey, Reason,
-    Refusal, Retention, Retirement, RunId, Slot, Standing, Time, Verification,
+    Avatar, Cause, Command, Event, Expected, Facts, Likeness, Object, ObjectKey, Reason, Refusal, Slot,
+    Standing, Time, Verification,
 };
 
 /// The answer to a command. An upload that loses has both events and a refusal.
@@ -32,7 +32,7 @@ impl Avatar {
             }
             Command::Record { key, size, erasures } => return self.record(key, size, erasures, facts),
             Command::Verify { object } => self.unchanged(&object).map(|_| vec![Event::Verified(object)]),
-            Command::Select { object, slot, expected } => self.select(object, &slot, expected, facts.now),
+            Command::Select { object, slot, expected } => self.select(object, &slot, expected, facts),
             Command::Clear { slot, expected, legacy } => self.check_revision(&slot, expected).map(|()| {
                 let clear =
                     |avatar: &Self| avatar.supersede(&slot, Cause::Cleared, facts.now).into_iter().collect();
@@ -42,7 +42,9 @@ impl Avatar {
                 Ok(self.with_legacy(legacy, facts, |avatar| avatar.erase(run, facts)))
             }
             Command::Import { rows } => Ok(self.import(&rows, facts)),
-            Command::Delete { nominees, retention, run } => Ok(self.delete(nominees, retention, run, facts)),
+            Command::Delete { nominees, retention, sharing, run, .. } => {
+                Ok(self.delete(nominees, retention, sharing, run, facts))
+            }
             Command::Discard { key, retention } => self.discard(key, retention, facts),
             Command::Refuse(refusal) => Err(refusal),
             Command::Stage(_) => Ok(Vec::new()),
@@ -89,102 +91,16 @@ impl Avatar {
         object: Verification,
         slot: &Slot,
         expected: Expected,
-        now: Time,
+        facts: &Facts,
     ) -> Result<Vec<Event>, Refusal> {
         let known = self.selectable(&object, slot)?;
-        self.verified(&object.key)?;
+        self.servable(&object.key, facts)?;
         self.check_revision(slot, expected)?;
         if known.standing == Standing::Selected {
             return Ok(Vec::new());
         }
-        let moves = self.repoint(slot, &object, now, false);
+        let moves = self.repoint(slot, &object, facts.now, false);
         Ok([Event::Verified(object)].into_iter().chain(moves).collect())
-    }
-
-    fn erase(&self, run: Option<RunId>, facts: &Facts) -> Vec<Event> {
-        let cleared = self.slots.keys().filter_map(|slot| self.supersede(slot, Cause::Erased, facts.now));
-        let alive = self
-            .objects()
-            .filter(|(key, object)| object.standing != Standing::Deleted && !facts.forbid_deleting(key));
-        let deleted = alive.map(|(key, object)| Event::Deleted {
-            key: key.clone(),
-            size: object.size,
-            reason: Reason::Erased,
-            recorded: true,
-            run,
-        });
-        cleared.chain(deleted).collect()
-    }
-
-    fn delete(
-        &self,
-        mut nominees: Vec<Nominee>,
-        retention: Retention,
-        run: RunId,
-        facts: &Facts,
-    ) -> Vec<Event> {
-        nominees.sort();
-        nominees.dedup_by(|a, b| a.key == b.key);
-        let condemn = |nominee: Nominee| {
-            let reason = self.reason_to_delete(&nominee, retention, facts)?;
-            let known = self.object(&nominee.key);
-            Some(Event::Deleted {
-                size: known.map_or(nominee.size, |object| object.size),
-                recorded: known.is_some(),
-                key: nominee.key,
-                reason,
-                run: Some(run),
-            })
-        };
-        nominees.into_iter().filter_map(condemn).collect()
-    }
-
-    /// No page has shown a key that was never selected, so it need not wait for the window.
-    fn discard(&self, key: ObjectKey, retention: Retention, facts: &Facts) -> Result<Vec<Event>, Refusal> {
-        let Some(object) = self.object(&key) else { return Err(Refusal::Unknown(key)) };
-        let reason = match object.standing {
-            Standing::Deleted => return Ok(Vec::new()),
-            Standing::Selected => return Err(Refusal::InUse(key)),
-            _ if facts.forbid_deleting(&key) => return Err(Refusal::Protected(key)),
-            _ if object.slot.is_none() => Reason::NeverSelected,
-            Standing::Unselected { since } if retention.has_passed(since, facts.now) => Reason::Superseded,
-            Standing::Unselected { since } => {
-                return Err(Refusal::Retained { key, until: retention.end(since) });
-            }
-        };
-        Ok(vec![Event::Deleted { key, size: object.size, reason, recorded: true, run: None }])
-    }
-
-    /// The second check of state and age. The first was made on the projection, some time ago.
-    fn reason_to_delete(&self, nominee: &Nominee, retention: Retention, facts: &Facts) -> Option<Reason> {
-        if facts.forbid_deleting(&nominee.key) {
-            return None;
-        }
-        match (self.object(&nominee.key), nominee.grounds) {
-            (
-                Some(Object { standing: Standing::Unselected { since }, slot, .. }),
-                Grounds::Unselected | Grounds::Rewritten,
-            ) => {
-                let reason = if slot.is_some() { Reason::Superseded } else { Reason::NeverSelected };
-                retention.has_passed(*since, facts.now).then_some(reason)
-            }
-            (None, Grounds::Unrecorded { modified }) => {
-                retention.has_passed(modified, facts.now).then_some(Reason::Unrecorded)
-            }
-            (None, Grounds::Staged { modified }) => {
-                Retention::STAGING.has_passed(modified, facts.now).then_some(Reason::Staged)
-            }
-            (None, Grounds::Erased) => Some(Reason::Erased),
-            (
-                None | Some(Object { standing: Standing::Unselected { .. }, .. }),
-                Grounds::Retired { modified, even_if_overwritten },
-            ) => match self.retirement(&nominee.key, modified, retention, facts) {
-                Retirement::Due => Some(Reason::Retired),
-                Retirement::Overwritten if even_if_overwritten => Some(Reason::Retired),
-                _ => None,
-            },
-            _ => None,
-        }
     }
 
     /// The fence: a writer that stalls until its key is deleted can never select it.
@@ -218,6 +134,19 @@ impl Avatar {
     /// The latest check of a key that is not deleted.
     pub fn verified(&self, key: &ObjectKey) -> Result<&Verification, Refusal> {
         self.alive(key)?.verified.as_ref().ok_or_else(|| Refusal::Unverified(key.clone()))
+    }
+
+    /// Like [`verified`](Self::verified), for a key that may still be shown as this owner's. An erase
+    /// leaves a protected key alive for its other users, and ends it for this one.
+    pub fn servable(&self, key: &ObjectKey, facts: &Facts) -> Result<&Verification, Refusal> {
+        match self.standing(key) {
+            Some(Standing::Unselected { since })
+                if Some(since) <= facts.erased_at && facts.protected.contains(key) =>
+            {
+                Err(Refusal::Deleted(key.clone()))
+            }
+            _ => self.verified(key),
+        }
     }
 
     /// The known object that a fresh check has found again.

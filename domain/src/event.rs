@@ -53,7 +53,7 @@ pub enum Cause {
 }
 
 /// Why a key was deleted.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
     /// It was replaced or cleared a whole retention window ago.
@@ -101,6 +101,12 @@ impl Event {
             Self::Selected { slot, .. } | Self::Superseded { slot, .. } => Some(slot),
             _ => None,
         }
+    }
+
+    /// Whether it takes the default slot from revision 0, and so from its legacy key.
+    pub fn is_first_move(&self) -> bool {
+        matches!(self, Self::Selected { slot, revision: Revision(1), .. } | Self::Superseded { slot, revision: Revision(1), .. }
+            if *slot == Slot::default())
     }
 
     /// The slot whose whole state follows from this event, if any.

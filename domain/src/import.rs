@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Avatar, Cause, Event, Facts, ObjectKey, Refusal, Slot, Verification};
+use crate::{Avatar, Cause, Event, Facts, Import, ObjectKey, Refusal, Slot, Verification};
 
 /// What an application's table says of one slot.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -56,7 +56,12 @@ impl Avatar {
             RowImage::Seen(Verification { key, .. }) | RowImage::Unseen(Some(key)) => Some(key),
             RowImage::Unseen(None) => return Admission::Unverified,
         };
-        let is_news = key.is_some_and(|key| self.object(key).is_none());
+        // The application has gone back to a file that it had dropped, or written the name again.
+        let has_changed = |import: &Import| {
+            import.is_dropped || matches!(&row.image, RowImage::Seen(seen) if seen.etag != import.etag)
+        };
+        let is_news =
+            key.is_some_and(|key| self.object(key).is_none_or(|known| known.import.iter().any(has_changed)));
         match &row.image {
             _ if state.key.as_ref() == key => Admission::Unchanged,
             _ if is_commanded && is_news => Admission::Refused(Refusal::SetByCommand),

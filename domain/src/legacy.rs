@@ -5,10 +5,12 @@
 
 use std::{fmt, str::FromStr};
 
+use serde::{Deserialize, Serialize};
+
 use crate::prefix::lies_in_own_folder;
 use crate::{
-    Avatar, Event, Facts, Invalid, ObjectKey, OwnerId, Prefix, Retention, Revision, Slot, Standing, Time,
-    Verification, serde_as_text,
+    Avatar, Event, Facts, Invalid, ObjectKey, OwnerId, Prefix, Reason, Retention, Revision, Slot, Standing,
+    Time, Verification, serde_as_text,
 };
 
 const OWNER: &str = "{owner}";
@@ -22,12 +24,14 @@ pub struct LegacyTemplate {
 }
 
 /// How far a legacy object is on its way out.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Retirement {
     /// Reads still fall back to it.
     Serving,
     /// Selected, protected, or another owner's.
     Kept,
+    /// The slot had moved before this template was set, so it never showed this object.
+    Unrelated,
     /// Its pointer moved less than a window ago.
     Waiting,
     /// Written after its pointer moved, so it may be the owner's newest image.
@@ -96,12 +100,14 @@ impl Avatar {
             && self.check_new(key, facts).is_ok()
     }
 
-    /// Judges this owner's legacy object, which was last written at `modified`.
+    /// Judges this owner's legacy object, which was last written at `modified`. `template_since` is the
+    /// position of the log at which its template was set.
     pub fn retirement(
         &self,
         key: &ObjectKey,
         modified: Time,
         retention: Retention,
+        template_since: u64,
         facts: &Facts,
     ) -> Retirement {
         if self.falls_back_to(key, facts) {
@@ -111,6 +117,7 @@ impl Avatar {
             _ if facts.forbid_deleting(key) => return Retirement::Kept,
             Some(Standing::Selected) => return Retirement::Kept,
             Some(Standing::Unselected { since }) => Some(since),
+            None if self.left_another_object(template_since, facts) => return Retirement::Unrelated,
             Some(Standing::Deleted) | None => None,
         };
         let moved = self.first_moved.max(unselected_since);
@@ -121,6 +128,12 @@ impl Avatar {
         } else {
             Retirement::Due
         }
+    }
+
+    /// Format 1 did not record when a template was set, so there a retired key is the only sign.
+    fn left_another_object(&self, template_since: u64, facts: &Facts) -> bool {
+        facts.first_move.is_some_and(|position| position <= template_since)
+            || self.objects.values().any(|object| object.deleted_for == Some(Reason::Retired))
     }
 
     /// Decides as if the slot had always pointed at the legacy object, and records that it did, so

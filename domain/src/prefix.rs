@@ -11,7 +11,7 @@ const BOOKKEEPING: &str = ".blobtend/";
 const STAGING: &str = ".staging/";
 
 /// A folder of the store, such as `avatars`; `/` is the whole store.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Prefix(
     /// Empty, or ends in a slash, so that `avatars` never matches `avatars2`.
     String,
@@ -44,6 +44,19 @@ impl Prefix {
     /// Whether the key lies in this folder, at any depth.
     pub fn contains(&self, key: &ObjectKey) -> bool {
         key.as_str().starts_with(&self.0)
+    }
+
+    /// The folders that hold this one, nearest first. The last is the whole store.
+    pub fn ancestors(&self) -> impl Iterator<Item = Self> {
+        let ends = self.0.rmatch_indices('/').skip(1).map(|(slash, _)| slash + 1);
+        ends.chain((!self.is_whole_store()).then_some(0)).map(|end| Self(self.0[..end].to_owned()))
+    }
+
+    /// The folder whose mark has this name, if it is a mark at all.
+    pub fn marked_by(name: &str) -> Option<Self> {
+        let (folder, file) = name.split_once(BOOKKEEPING)?;
+        let prefix: Self = if folder.is_empty() { "/" } else { folder }.parse().ok()?;
+        (prefix.0 == folder && file.starts_with("marks/") && !file.ends_with('/')).then_some(prefix)
     }
 
     /// The key of a new upload. `random` must never repeat.
@@ -119,6 +132,12 @@ fn is_random_id(id: &str) -> bool {
     let is_uuid = || id.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
     id.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f' | b'-'))
         && (id.len() == 32 && !id.contains('-') || is_uuid())
+}
+
+impl std::borrow::Borrow<str> for Prefix {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
 }
 
 impl Default for Prefix {

@@ -117,8 +117,21 @@ fn clear(expected: Expected) -> Command {
 }
 
 fn delete(names: &[&str], grounds: Grounds) -> Command {
-    let nominees = names.iter().map(|name| Nominee { key: key(name), size: 10, grounds }).collect();
-    Command::Delete { nominees, retention: Retention::default(), run: 1 }
+    delete_under(Sharing::Exclusive, names, grounds)
+}
+
+fn delete_under(sharing: Sharing, names: &[&str], grounds: Grounds) -> Command {
+    let nominee = |name: &&str| Nominee { key: key(name), size: 10, grounds, seen: true, etag: None };
+    let nominees = names.iter().map(nominee).collect();
+    Command::Delete { nominees, retention: Retention::default(), sharing, run: 1, judged_at: day(0) }
+}
+
+fn day(number: i64) -> Time {
+    Time::UNIX_EPOCH + TimeDelta::days(number)
+}
+
+fn known_on(number: i64) -> Sharing {
+    Sharing::Shared { known_as_of: Some(day(number)) }
 }
 
 fn a_then_b() -> Given {
@@ -394,6 +407,40 @@ fn an_import_records_only_what_was_seen_and_is_nobody_elses() {
 }
 
 #[test]
+fn a_key_that_an_import_dropped_waits_for_an_import_a_window_later() {
+    let dropped = given([imports(Some("a")), imports(Some("b"))]).days_later(99);
+    dropped.when(delete_under(Sharing::default(), &["a"], Grounds::Unselected)).then(&[]);
+    dropped.when(delete_under(known_on(6), &["a"], Grounds::Unselected)).then(&[]);
+    dropped.when(delete_under(known_on(8), &["a"], Grounds::Unselected)).then(&["Deleted a Superseded"]);
+    dropped.when(discard("a")).then_refuses(Refusal::Imported(key("a")), &[]);
+}
+
+#[test]
+fn a_key_that_a_command_superseded_needs_no_import() {
+    let story = a_then_b().days_later(8);
+    story.when(delete_under(Sharing::default(), &["a"], Grounds::Unselected)).then(&["Deleted a Superseded"]);
+}
+
+#[test]
+fn an_unrecorded_key_must_be_a_window_older_than_what_is_known() {
+    let story = given([]).days_later(99);
+    story.when(delete_under(known_on(6), &["a"], UNRECORDED)).then(&[]);
+    story.when(delete_under(known_on(8), &["a"], UNRECORDED)).then(&["Deleted a Unrecorded"]);
+}
+
+#[test]
+fn a_name_alone_or_a_rewritten_file_condemns_only_where_nothing_else_writes() {
+    let story = a_then_b().days_later(99);
+    for (name, grounds, event) in [
+        ("z", Grounds::NamedForErased, "Deleted z Erased"),
+        ("a", Grounds::Rewritten, "Deleted a Superseded"),
+    ] {
+        story.when(delete_under(known_on(99), &[name], grounds)).then(&[]);
+        story.when(delete(&[name], grounds)).then(&[event]);
+    }
+}
+
+#[test]
 fn nothing_deletes_a_protected_key() {
     let mut story = a_then_b().days_later(99);
     story.facts.protected.extend([key("a"), key("x")]);
@@ -418,10 +465,7 @@ fn clearing_a_slot_that_falls_back_records_the_legacy_key() {
 #[test]
 fn a_legacy_key_is_retired_a_full_window_after_the_pointer_first_moved() {
     let retire = |days, even_if_overwritten| {
-        delete(
-            &["old"],
-            Grounds::Retired { modified: Time::UNIX_EPOCH + TimeDelta::days(days), even_if_overwritten },
-        )
+        delete(&["old"], Grounds::Retired { modified: day(days), even_if_overwritten, template_since: 0 })
     };
     given([]).days_later(99).when(retire(0, true)).then(&[]);
     let moved = given([]).days_later(10).and(upload("a", at(0))).days_later(6).and(upload("b", at(1)));
@@ -431,6 +475,17 @@ fn a_legacy_key_is_retired_a_full_window_after_the_pointer_first_moved() {
     later.when(retire(11, false)).then(&[]);
     later.when(retire(11, true)).then(&["Deleted old Retired"]);
     later.when(retire(12, true)).then(&[]);
+}
+
+#[test]
+fn a_slot_that_moved_before_the_template_was_set_retires_nothing() {
+    let mut moved = given([]).days_later(1).and(upload("a", at(0))).days_later(99);
+    moved.facts.first_move = Some(5);
+    let retire = |template_since| {
+        delete(&["old"], Grounds::Retired { modified: day(0), even_if_overwritten: true, template_since })
+    };
+    moved.when(retire(5)).then(&[]);
+    moved.when(retire(4)).then(&["Deleted old Retired"]);
 }
 
 #[test]

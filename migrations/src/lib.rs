@@ -23,7 +23,14 @@ pub const MIGRATIONS: &[Migration] = &[
         sqlite: include_str!("../sqlite/001_tables.sql"),
     },
     Migration {
-        postgres: concat!(include_str!("../postgres/002_sessions.sql")),
-        sqlite: concat!(include_str!("../sqlite/002_sessions.sql")),
+        postgres: concat!(
+            include_str!("../postgres/002_evidence.sql"),
+            include_str!("../postgres/002_append.sql"),
+            include_str!("../postgres/002_sessions.sql"),
+        ),
+        sqlite: concat!(
+            include_str!("../sqlite/002_evidence.sql"),
+            include_str!("../sqlite/002_sessions.sql")
+        ),
     },
 ];

@@ -1,7 +1,6 @@
-use crate::Run;
-
 /// Why a run stopped.
 #[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     /// Nothing more may be removed.
     #[error("ownership is not proved: {0}")]
@@ -9,6 +8,9 @@ pub enum Error {
     /// Its [`Control`](crate::Control) was told to stop.
     #[error("interrupted; the next run carries on from here")]
     Interrupted,
+    /// A bug in blobtend.
+    #[error("part of the run panicked, which is a bug in blobtend; the message is on standard error")]
+    Panicked,
     /// The report's writer failed.
     #[error("cannot write the report: {0}")]
     Report(String),
@@ -25,6 +27,7 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 /// Why this database may not remove bytes from this prefix, and the next step.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[expect(missing_docs, reason = "the fields are those that the message names")]
+#[non_exhaustive]
 pub enum Unproved {
     /// The prefix has a mark that this database did not make.
     #[error(
@@ -44,6 +47,24 @@ pub enum Unproved {
          images, and not a copy of it, run `blobtend claim`"
     )]
     Unclaimed(String),
+    /// The prefix has the stamp of a run that this database has no record of.
+    #[error(
+        "{0} was last cleaned by a run that this database has no record of: it is a copy, or an older backup. \
+         If it is the one to keep, stop the other and run `blobtend claim`"
+    )]
+    UnknownRun(String),
+    /// The legacy template's folder, or one above it, has another database's mark.
+    #[error(
+        "another database has marked `{marked}`, so the legacy objects there may be its images. If it is gone \
+         for good, {remedy}"
+    )]
+    LegacyFolder { marked: String, remedy: String },
+    /// The legacy template was set for the place that this database, or its original, used before.
+    #[error(
+        "the legacy template was set before this database moved, so its objects may be the images of the \
+         database that this is a copy of. If they are this one's, run `blobtend legacy set '{0}' --force`"
+    )]
+    LegacyInherited(String),
     /// The database has sealed, and the prefix has no seal.
     #[error(
         "{0} has none of the seals that this database left there: it is another store, a volume is not \
@@ -53,22 +74,6 @@ pub enum Unproved {
     /// Another process has claimed another store or prefix for the database.
     #[error("the database has moved its images to {0}; start this process again")]
     Moved(String),
-}
-
-/// A run that did not reach its end.
-#[derive(Debug, Clone, thiserror::Error)]
-#[error("{cause}")]
-pub struct Stopped {
-    /// Why it stopped.
-    pub cause: Error,
-    /// What it had done by then. `None` if it never started.
-    pub run: Option<Box<Run>>,
-}
-
-impl From<Error> for Stopped {
-    fn from(cause: Error) -> Self {
-        Self { cause, run: None }
-    }
 }
 
 impl From<blobtend_domain::Invalid> for Error {

@@ -1,82 +1,47 @@
-//! Finds and removes the objects that no pointer names.
+//! Finds and removes the objects that nothing uses.
 //!
-//! **The projection nominates; the aggregate decides; only the queue removes.**
+//! ```text
+//! own ──► observe ──► judge ──► plan ──► decide ──► remove
+//! proof    evidence    pure     a value;  `Deleted`,  bytes, under
+//!                               a dry run  and the     a fresh proof
+//!                               ends here  queue
+//! ```
 //!
-//! | Step | Module | Changes |
-//! |---|---|---|
-//! | 1. Prove ownership | `ownership` | marks |
-//! | 2. Observe | `observe`, `confirm` | nothing |
-//! | 3. Plan | `plan`, `hold` | nothing; pure functions |
-//! | 4. Decide | `decide` | the log and the queue |
-//! | 5. Remove | `remove`, `rewritten`, `versions`, `multipart`, `pace` | bytes and seals |
-//!
-//! `hook` tells the cache hook of changes. An erased owner's bytes wait for its answer.
+//! `jobs` strings those steps together for `reconcile`, `sweep` and `claim`, as `erase` and `legacy` do
+//! for theirs. `run` is what they have in common. `hook` tells the cache hook of changes, and `explain`
+//! asks the judge about one key.
 
 #![warn(missing_docs)]
 
-mod claim;
-mod confirm;
 mod decide;
 mod erase;
 mod error;
 mod explain;
-mod fate;
-mod hold;
 mod hook;
-mod job;
+mod jobs;
+mod judge;
 mod legacy;
-mod multipart;
 mod observe;
-mod ownership;
-mod pace;
-mod patterns;
+mod own;
 mod plan;
-mod prune;
-mod reconcile;
+mod reconciler;
 mod remove;
-mod report;
-mod retry;
-mod rewritten;
 mod run;
-mod shapes;
-mod staged;
-mod sweep;
-mod versions;
 
-use blobtend_domain::{Actor, Retention};
-use blobtend_projections::Database;
-use blobtend_storage::Store;
-
-pub use claim::Stakes;
-pub use error::{Error, Stopped, Unproved};
+pub use erase::{ErasedKey, Receipt, erase, receipt};
+pub use error::{Error, Unproved};
 pub use explain::{Explanation, Inquiry, Verdict};
-pub use fate::Fate;
-pub use hold::LastImport;
-pub use hook::{Courier, Delivered, HookSecret, HookUrl};
-pub use job::{Control, Phase, Progress, spawn};
-pub use legacy::{Census, LegacyObject, LegacySlots, RetireOptions};
-pub use ownership::{Home, Sealed};
-pub use patterns::{KeyPattern, KeyPatterns};
-pub use reconcile::ReconcileOptions;
-pub use remove::RemovalOptions;
-pub use run::{Counts, Kind, Outcome, Run};
-pub use shapes::ForeignShape;
-
-/// Runs the cleanup jobs of one database and one prefix. Any number may run at once.
-#[derive(Debug, Clone)]
-pub struct Reconciler {
-    /// The log that decides what is dead.
-    pub database: Database,
-    /// The store and prefix to clean.
-    pub store: Store,
-    /// Whom history and runs name.
-    pub actor: Actor,
-    /// The end user whom a service named.
-    pub on_behalf_of: Option<Actor>,
-    /// How long an object that nothing points at is kept.
-    pub retention: Retention,
-    /// How fast bytes are removed, and whether old versions go too.
-    pub removal: RemovalOptions,
-    /// Whether a sweep or a reconcile ends by sending the cache hook its backlog.
-    pub delivers_backlog: bool,
-}
+pub use hook::{Courier, Delivered, HookPaused, HookSecret, HookUrl};
+pub use jobs::{ClaimPreview, ReconcileOptions, claim, preview_claim, reconcile, retry, sweep};
+pub use judge::{KeyPattern, KeyPatterns};
+pub use legacy::{
+    Census, LegacyCount, LegacyObject, LegacySlots, RetireOptions, StillInUse, legacy_object, retire,
+    set_template, unset_template,
+};
+pub use own::{Home, Ownership, Sealed};
+pub use reconciler::Reconciler;
+pub use remove::{RemovalOptions, RemovalState};
+pub use run::{
+    Control, Counts, ForeignShape, Kind, Outcome, Phase, Progress, Run, Steer, Stopped, Turn, UnsureFile,
+    in_time, last_run, latest_runs, numbered_run, spawn,
+};

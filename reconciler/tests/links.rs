@@ -7,7 +7,7 @@ use std::os::unix::fs::symlink;
 
 use blobtend_domain::{Check, Command, Expected, Verification};
 use blobtend_projections::{Database, DatabaseLocation, Request};
-use blobtend_reconciler::{Control, Counts, ReconcileOptions, Reconciler};
+use blobtend_reconciler::{Control, Counts, ReconcileOptions, Reconciler, claim, reconcile};
 use blobtend_storage::{Place, Store, StoreLocation};
 
 const SELECTED: &str = "avatars/ann/0123456789abcdef0123456789abcdef.png";
@@ -26,7 +26,7 @@ async fn reconcile_after_moving(from: &str, to: &str) -> Counts {
         removal: Default::default(),
         delivers_backlog: false,
     };
-    reconciler.claim(true).await.unwrap();
+    claim(&reconciler, true, &Default::default()).await.unwrap();
     let key = SELECTED.parse().unwrap();
     reconciler.store.put(&key, "image".into(), "image/png").await.unwrap();
     let object = Verification { key, size: 5, etag: None, check: Check::Head, content: None };
@@ -40,7 +40,7 @@ async fn reconcile_after_moving(from: &str, to: &str) -> Counts {
     fs::rename(root.join(from), root.join(to)).unwrap();
     symlink(root.join(to), root.join(from)).unwrap();
     let options = ReconcileOptions { allow_unknown: Some(9), ..ReconcileOptions::default() };
-    let run = reconciler.reconcile(options, &Control::default()).await.unwrap();
+    let run = reconcile(&reconciler, options, &Control::default()).await.unwrap();
     assert_eq!(fs::read(root.join(SELECTED)).unwrap(), b"image");
     run.counts
 }

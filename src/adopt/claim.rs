@@ -1,6 +1,6 @@
 //! Claiming a prefix, so that this database may clean it up.
 
-use blobtend_reconciler::{Control, KeyPatterns, Stakes};
+use blobtend_reconciler::{ClaimPreview, Control, KeyPatterns, claim, preview_claim};
 
 use crate::handle::open::find_or_found;
 use crate::{Blobtend, Result, Settings};
@@ -27,17 +27,13 @@ impl Claimant {
     }
 
     /// What the claim would put in this database's hands. Show it to a person first.
-    pub async fn stakes(&self, control: &Control) -> Result<Stakes> {
-        Ok(self.blobtend.reconciler().await?.stakes(self.key_patterns.clone(), control).await?)
+    pub async fn stakes(&self, control: &Control) -> Result<ClaimPreview> {
+        Ok(preview_claim(&self.blobtend.reconciler().await?, self.key_patterns.clone(), control).await?)
     }
 
     /// `exclusive` says that no other program writes under the prefix.
     pub async fn claim(self, exclusive: bool) -> Result<Blobtend> {
-        let Self { blobtend, key_patterns } = self;
-        // Patterns hold only under the claim that they were declared with, wherever this stops.
-        blobtend.db().unset::<KeyPatterns>().await?;
-        blobtend.reconciler().await?.claim(exclusive).await?;
-        blobtend.db().set(&key_patterns).await?;
-        Ok(blobtend)
+        claim(&self.blobtend.reconciler().await?, exclusive, &self.key_patterns).await?;
+        Ok(self.blobtend)
     }
 }

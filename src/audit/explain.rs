@@ -21,12 +21,12 @@ impl Blobtend {
     /// rest of the URL.
     pub async fn explain(&self, name: &str) -> Result<Explanation> {
         let name = self.name_in(name).await?;
-        let reconciler = match self.reconciler().await {
+        let store = match self.store().await {
             Err(Error::Store(why)) => Err(why.to_string()),
-            opened => Ok(opened?),
+            opened => Ok(opened?.clone()),
         };
         let (database, prefix, retention) = (self.db(), &self.place().prefix, self.retention().await?);
-        Ok(Inquiry { database, prefix, retention, reconciler }.explain(&name).await?)
+        Ok(Inquiry { database, prefix, retention, store }.explain(&name).await?)
     }
 
     /// The stored name in a key, a store's URL or a link, with no signature.

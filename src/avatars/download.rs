@@ -56,15 +56,17 @@ impl Blobtend {
     #[cfg_attr(not(feature = "server"), allow(dead_code))]
     pub(crate) async fn stream_key(&self, owner: &OwnerId, key: &ObjectKey) -> Result<Download> {
         let loaded = self.db().load(owner, Scope::Narrow(None), &[key]).await?;
-        let verified = loaded.avatar.verified(key)?;
+        let verified = loaded.avatar.servable(key, &loaded.facts)?;
         self.stream_object(key, Some(verified.size), verified.content.as_ref()).await
     }
 
     /// Those of these keys that [`stream_key`](Self::stream_key) would look for.
     #[cfg_attr(not(feature = "server"), allow(dead_code))]
     pub(crate) async fn showable(&self, keys: &[(&OwnerId, &ObjectKey)]) -> Result<HashSet<ObjectKey>> {
-        let objects = self.db().load_objects(keys).await?.into_iter().flatten();
-        Ok(objects.filter_map(|object| Some(object.verified?.key)).collect())
+        let loaded = keys.iter().zip(self.db().load_each(keys, Scope::Narrow(None)).await?);
+        Ok(loaded
+            .filter_map(|((_, key), it)| Some(it.avatar.servable(key, &it.facts).ok()?.key.clone()))
+            .collect())
     }
 
     /// `size` and `content` are what was verified, if anything.

@@ -1,18 +1,18 @@
 //! The reconciler's jobs, on a handle's database and store.
 
-use blobtend_reconciler::{Control, ReconcileOptions, Run};
+use blobtend_reconciler::{Control, ReconcileOptions, Run, reconcile, sweep};
 
 use crate::{Blobtend, Error, Result, Settings};
 
 impl Blobtend {
     /// Lists the prefix, judges every key, and removes the orphans.
     pub async fn reconcile(&self, options: ReconcileOptions, control: &Control) -> Result<Run> {
-        Ok(self.reconciler().await?.reconcile(options, control).await?)
+        Ok(reconcile(&self.reconciler().await?, options, control).await?)
     }
 
     /// Removes what the log already knows is due, without listing any images.
     pub async fn sweep(&self, control: &Control) -> Result<Run> {
-        Ok(self.reconciler().await?.sweep(control).await?)
+        Ok(sweep(&self.reconciler().await?, control).await?)
     }
 
     /// A dry run for settings that have no database yet, as an empty one would see the store.
@@ -22,6 +22,8 @@ impl Blobtend {
         let blobtend = Self::scratch(settings).await?;
         let run = blobtend.reconcile(ReconcileOptions { dry_run: true, ..options }, control).await;
         blobtend.close().await;
-        run.map(|run| Run { needs: [absent.to_string()].into_iter().chain(run.needs).collect(), ..run })
+        let mut run = run?;
+        run.needs.insert(0, absent.to_string());
+        Ok(run)
     }
 }

@@ -1,6 +1,6 @@
 //! Removing what is no longer used: on request, on a timetable, and after a failure.
 
-pub mod erase;
+mod erase;
 mod jobs;
 mod records;
 mod retry;

@@ -2,7 +2,7 @@
 
 use blobtend_domain::{ObjectKey, RunId};
 use blobtend_projections::QueueEntry;
-use blobtend_reconciler::{Kind, Run};
+use blobtend_reconciler::{Kind, Run, latest_runs, numbered_run};
 
 use crate::{Blobtend, Result};
 
@@ -19,12 +19,12 @@ impl Blobtend {
         before: Option<RunId>,
         limit: usize,
     ) -> Result<Vec<Run>> {
-        Ok(Run::latest(self.db(), kind, before.unwrap_or(RunId::MAX), limit).await?)
+        Ok(latest_runs(self.db(), kind, before.unwrap_or(RunId::MAX), limit).await?)
     }
 
     /// `None` if there is no such run.
     pub async fn run(&self, id: RunId) -> Result<Option<Run>> {
-        Ok(Run::numbered(self.db(), id).await?)
+        Ok(numbered_run(self.db(), id).await?)
     }
 
     /// Deleted keys whose bytes are not yet removed, in key order.

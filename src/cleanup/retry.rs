@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use blobtend_reconciler::{Control, Run};
+use blobtend_reconciler::{Control, Run, retry};
 use chrono::TimeDelta;
 
+use super::schedule::run_in_turn;
 use crate::handle::background::Background;
 use crate::{Blobtend, Job, LeaseTime, Result, Schedule};
 
@@ -28,8 +29,8 @@ impl Blobtend {
         }
         let (schedule, lease) = (Schedule::EVERY_MINUTE, LeaseTime::default());
         let Ok(turn) = self.ask_for_turn(Job::Retry, &schedule, lease).await? else { return Ok(None) };
-        let work = |control| async move { Ok(self.reconciler().await?.retry(&control).await?) };
-        turn.run(control, work).await.map(Some)
+        let work = |control| async move { Ok(retry(&self.reconciler().await?, &control).await?) };
+        run_in_turn(turn, control, work).await.map(Some)
     }
 
     pub(crate) fn retry_in_background(&self) {

@@ -4,7 +4,6 @@ pub mod background;
 pub mod config;
 pub mod event_log;
 pub mod open;
-pub mod patience;
 pub mod poller;
 pub mod recent;
 pub mod service;

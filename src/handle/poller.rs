@@ -8,8 +8,8 @@ use blobtend_projections::{Database, Recorded};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::patience::in_time;
 use crate::Result;
+use blobtend_reconciler::in_time;
 
 pub(crate) const POLL_EVERY: Duration = Duration::from_millis(100);
 

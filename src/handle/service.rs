@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use blobtend_domain::{Actor, Retention};
 use blobtend_projections::{Database, Metadata};
-use blobtend_reconciler::Reconciler;
+use blobtend_reconciler::{Ownership, Reconciler};
 use blobtend_storage::{Place, Store};
 use tokio::sync::{Mutex, OnceCell, Semaphore};
 
@@ -125,7 +125,7 @@ impl Blobtend {
     }
 
     pub(crate) async fn reconciler(&self) -> Result<Reconciler> {
-        let store = self.store().await?.clone().with_legacy(self.db().setting().await?);
+        let store = self.store().await?.clone();
         let (retention, removal) = (self.retention().await?, self.shared.settings.removal);
         Ok(Reconciler {
             database: self.db().clone(),
@@ -138,11 +138,15 @@ impl Blobtend {
         })
     }
 
+    pub(crate) async fn ownership(&self) -> Result<Ownership<'_>> {
+        Ok(Ownership { database: self.db(), store: self.store().await? })
+    }
+
     /// Comes before any change of a pointer, so that no other database cleans up behind our back.
     pub(crate) async fn leave_mark(&self) -> Result<()> {
         let mut marked_at = self.shared.marked_at.lock().await;
         if marked_at.is_none_or(|at| at.elapsed() > MARK_AGAIN_AFTER) {
-            self.reconciler().await?.leave_mark().await?;
+            self.ownership().await?.leave_mark().await?;
             *marked_at = Some(Instant::now());
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! Recreating the projections.
 
 use blobtend_projections::Rebuilt;
-use blobtend_reconciler::{Control, Phase};
+use blobtend_reconciler::{Control, Phase, Steer};
 
 use crate::{Blobtend, Error, Result};
 

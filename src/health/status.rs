@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use blobtend_projections::{Claim, Counter, HookBacklog, QueueCounts, Totals};
-use blobtend_reconciler::{Counts, Kind, LegacySlots, Outcome, Run};
+use blobtend_reconciler::{Counts, HookPaused, Kind, LegacySlots, Outcome, Run, last_run};
 use serde::Serialize;
 
 use crate::{Blobtend, Config, Result};
@@ -75,13 +75,13 @@ impl Blobtend {
             hook_backlog: database.hook_backlog().await?,
             legacy_slots: database.setting().await?.map_or(0, |LegacySlots(slots)| slots),
             claim: None,
-            last_reconcile: Run::last(database, Kind::Reconcile, Outcome::OVER).await?,
-            last_sweep: Run::last(database, Kind::Sweep, Outcome::OVER).await?,
-            last_good_reconcile: Run::last(database, Kind::Reconcile, Outcome::FINISHED).await?,
-            last_good_sweep: Run::last(database, Kind::Sweep, Outcome::FINISHED).await?,
+            last_reconcile: last_run(database, Kind::Reconcile, Outcome::OVER).await?,
+            last_sweep: last_run(database, Kind::Sweep, Outcome::OVER).await?,
+            last_good_reconcile: last_run(database, Kind::Reconcile, Outcome::FINISHED).await?,
+            last_good_sweep: last_run(database, Kind::Sweep, Outcome::FINISHED).await?,
             needs: Vec::new(),
         };
-        let ownership = async { Result::Ok(self.reconciler().await?.check_ownership().await?) };
+        let ownership = async { Result::Ok(self.ownership().await?.check().await?) };
         let silence = blobtend_storage::Error::Failed {
             action: "reach the store".into(),
             why: "no answer in time".into(),
@@ -93,6 +93,7 @@ impl Blobtend {
                 status.needs.push(format!("ownership could not be checked: {error}"))
             }
         }
+        status.needs.extend(database.setting().await?.map(|HookPaused| HookPaused::ADVICE.to_owned()));
         status.needs.extend(status.hook_needs());
         status.needs.extend(status.parked_needs());
         status.needs.extend(status.earlier_findings());

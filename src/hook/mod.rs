@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use blobtend_reconciler::{Control, Courier, Delivered, HookSecret, HookUrl};
+use blobtend_reconciler::{Control, Courier, Delivered, HookPaused, HookSecret, HookUrl, Steer};
 use tokio::time::sleep;
 
 use crate::{Blobtend, LeaseTime, Result};
@@ -18,16 +18,18 @@ impl Blobtend {
     /// A first hook hears of changes from now on, and a new URL takes over the old one's backlog
     /// and secret. `None` forgets both, and lets go of any bytes that waited for the hook.
     pub async fn set_cache_hook(&self, url: Option<HookUrl>) -> Result<Option<HookSecret>> {
-        Ok(match url {
+        let secret = match url {
             Some(url) => Some(HookSecret(self.db().set_hook(url.expose(), &url.to_string()).await?)),
             None => self.db().unset_hook().await.map(|()| None)?,
-        })
+        };
+        self.db().unset::<HookPaused>().await?;
+        Ok(secret)
     }
 
     /// Sends the hook what it has yet to accept, as [`sweep`](Self::sweep) does at its end.
     /// `None` if no hook is set, or another process is delivering.
     pub async fn deliver_to_cache_hook(&self, control: &Control) -> Result<Option<Delivered>> {
-        Ok(Courier::take_a_turn(self.db(), control).await?)
+        Ok(Courier::take_a_turn(self.db(), self.store().await.ok(), control).await?)
     }
 
     /// Delivers as changes are committed, whenever it is this process's turn.
@@ -35,7 +37,7 @@ impl Blobtend {
         let mut is_cut_off = false;
         loop {
             let work = |courier| control.supervise(self.follow(courier, &control));
-            let turn = Courier::in_turn(self.db(), lease.duration(), work).await;
+            let turn = Courier::in_turn(self.db(), self.store().await.ok(), lease.duration(), work).await;
             if control.check().is_err() {
                 return;
             }
@@ -101,6 +103,9 @@ impl Pause {
     async fn after(&mut self, delivered: &Delivered) {
         if let Some(error) = &delivered.last_error {
             tracing::warn!(failed = delivered.failed, error, "the cache hook is failing");
+        }
+        if let Some(why) = &delivered.withheld {
+            tracing::warn!("{why}");
         }
         self.0 =
             if delivered.gave_up { (self.0 * 2).clamp(LOOK_EVERY, LONGEST_PAUSE) } else { Duration::ZERO };

@@ -51,7 +51,7 @@ fn exported_at(reply: &Reply) -> Time {
 
 #[track_caller]
 fn protects_only(world: &World, keys: &[&str]) {
-    let rows = world.database.dump(&["protected"]);
+    let rows = world.database.dump(&["protections"]);
     let protected: Vec<_> = rows.iter().map(|row| row.split('"').nth(1).unwrap()).collect();
     assert_eq!(protected, keys);
 }
@@ -59,7 +59,7 @@ fn protects_only(world: &World, keys: &[&str]) {
 fn a_second_table_with_the_same_ids_changes_nothing(world: &World) {
     import(world, &planted(world, "users", 0..20), "").exits(0);
     world.run("claim --yes --exclusive").exits(0);
-    let everything = || world.database.dump(&["events", "protected", "marks", "settings"]);
+    let everything = || world.database.dump(&["events", "protections", "marks", "settings"]);
     let (before, teams) = (everything(), planted(world, "teams", 0..20) + "99,avatars/gone.png\n");
 
     for flags in ["", "--dry-run", "--allow-changes 19"] {
@@ -246,7 +246,7 @@ fn a_row_that_cannot_be_read_keeps_each_file_whose_name_it_holds() {
         // Found loosely, which still makes it a file that a row names.
         let rows = format!("2,avatars\\2\\x.png\n{row}\n");
         import(&world, &rows, "").exits(3).with(json!({ "imported": 1, "refused": 1 }));
-        let rows = world.database.dump(&["protected"]);
+        let rows = world.database.dump(&["protections"]);
         let is_protected = |key: &&String| rows.iter().any(|row| row.contains(&format!("{key:?}")));
         assert_eq!(Vec::from_iter(world.store.keys().iter().filter(is_protected)), [key], "{row}");
     }
@@ -284,7 +284,7 @@ fn a_table_that_is_cut_off_in_a_key_keeps_that_file_and_vouches_for_nothing() {
         world.plant(&["avatars/1.png", "avatars/2/p", "avatars/2/photo.png"]);
         world.write("table", table);
         world.run("import table").with(json!({ "complete": false })).says("cut off");
-        assert!(world.database.dump(&["protected"]).concat().contains("avatars/2/photo.png"), "{table}");
+        assert!(world.database.dump(&["protections"]).concat().contains("avatars/2/photo.png"), "{table}");
     }
 }
 

@@ -25,7 +25,8 @@ on_s3!(
     rebuilds_run_beside_each_other_writers_and_cleanup,
 );
 
-const RECORDS: &[&str] = &["log", "events", "removals", "erasures", "runs", "marks", "settings", "protected"];
+const RECORDS: &[&str] =
+    &["log", "events", "removals", "erasures", "runs", "marks", "settings", "protections"];
 const WAITING: &str = "FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
 
 fn rebuild(blobtend: &Blobtend) -> Rebuilt {

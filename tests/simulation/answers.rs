@@ -133,9 +133,10 @@ impl World<'_> {
 
     fn count_answer(&mut self, operation: &Operation, answer: &Result<Answer>) {
         if let Ok(Answer::Run(run, _)) = answer {
-            for (count, reached) in
-                [(awaiting_import(run), Reached::ImportAwaited), (derived(run), Reached::DerivedFileKept)]
-            {
+            for (count, reached) in [
+                (run.counts.awaiting_import, Reached::ImportAwaited),
+                (run.counts.derived, Reached::DerivedFileKept),
+            ] {
                 if count > 0 {
                     self.tally.reach(reached);
                 }
@@ -166,7 +167,7 @@ impl World<'_> {
             (Err(Error::Stopped(Stopped { cause: blobtend_reconciler::Error::Unproved(why), .. })), _) => {
                 match why {
                     Unproved::UnknownMark { .. } => Reached::RefusedForMark,
-                    Unproved::Behind { .. } => Reached::RefusedForSeal,
+                    Unproved::Behind { .. } | Unproved::UnknownRun { .. } => Reached::RefusedForSeal,
                     Unproved::Unclaimed(_) => Reached::RefusedAsUnclaimed,
                     _ => return,
                 }
@@ -175,14 +176,6 @@ impl World<'_> {
         };
         self.tally.reach(reached);
     }
-}
-
-pub fn awaiting_import(run: &Run) -> u64 {
-    serde_json::to_value(run).unwrap()["awaiting_import"].as_u64().unwrap_or_default()
-}
-
-pub fn derived(run: &Run) -> u64 {
-    serde_json::to_value(run).unwrap()["derived"].as_u64().unwrap_or_default()
 }
 
 /// Present if blobtend stored it.

@@ -9,7 +9,6 @@ use blobtend::{Blobtend, ErrorKind, Outcome, Result, Run, VerifyOptions};
 use chrono::TimeDelta;
 use serde_json::Value;
 
-use crate::answers::{awaiting_import, derived};
 use crate::bucket::PREFIX;
 use crate::ledger::{State, WINDOW};
 use crate::old_application::{is_foreign, original_of};
@@ -66,11 +65,11 @@ impl World<'_> {
             self.now += WINDOW * 2;
         }
         // A thumbnail is an orphan from the run after its original's last.
-        let counts = self.clean_up(Some(run.counts.held + derived(run))).unwrap().counts;
+        let counts = self.clean_up(Some(run.counts.held + run.counts.derived)).unwrap().counts;
         assert_eq!([counts.retained, counts.failed, counts.retrying, counts.parked], [0; 4]);
         let mut may_be_held = self.bucket.images().filter(|name| self.has_come_back(name)).count() as u64;
         if run.counts.held + run.counts.retained == 0 {
-            may_be_held += derived(run);
+            may_be_held += run.counts.derived;
         }
         assert!(counts.held <= may_be_held, "{} are still held", counts.held);
     }
@@ -97,7 +96,13 @@ impl World<'_> {
         let (counts, removed) = (&run.counts, self.processes[&CLEANER].heard.confirmed);
         assert_eq!(
             [counts.listed, counts.live + counts.changed, counts.missing, counts.retained, counts.removed],
-            [listed, live.len() as u64 + derived(&run), missing.len() as u64, awaiting_import(&run), removed],
+            [
+                listed,
+                live.len() as u64 + run.counts.derived,
+                missing.len() as u64,
+                run.counts.awaiting_import,
+                removed
+            ],
             "listed, live, missing, retained and removed are not what happened"
         );
         let judged = counts.live + counts.changed + counts.retained + counts.orphans + counts.foreign;
@@ -116,7 +121,7 @@ impl World<'_> {
         let lines: BTreeMap<_, _> =
             lines.map(|line| (line["key"].as_str().unwrap().to_owned(), line)).collect();
         let protected: BTreeSet<(String,)> =
-            self.sites.original.query("SELECT key FROM protected", "").into_iter().collect();
+            self.sites.original.query("SELECT key FROM protections", "").into_iter().collect();
         let state = |name: &String| self.oracle.ledger.keys.get(name).map(|key| key.state);
         for name in self.bucket.images().filter(|name| state(name) != Some(State::Selected)) {
             let Some(line) = lines.get(name) else {
@@ -171,7 +176,7 @@ impl World<'_> {
         for run in self.runs.iter().filter(|run| run.id > self.last_lost_run) {
             let own = || records.iter().filter(|(_, by, _)| *by == run.id);
             let recorded = (own().count() as u64, own().map(|(.., freed)| freed).sum());
-            let reported = (run.counts.removed, run.counts.bytes_freed);
+            let reported = (run.counts.removed, run.counts.bytes_freed + run.counts.bytes_unverified);
             // A run that stopped may not have heard that its last record was kept.
             let is_true = if Outcome::FINISHED.contains(&run.outcome) {
                 reported == recorded

@@ -193,8 +193,7 @@ impl Operation {
 
 /// Returns how many slots it has set.
 async fn import(settings: Settings, table: &Export) -> Result<u64> {
-    let options = ImportOptions::default();
-    // let options = ImportOptions { age: table.age.to_std().unwrap(), ..options };
+    let options = ImportOptions { age: table.age.to_std().unwrap(), ..ImportOptions::default() };
     Ok(Blobtend::import(settings, Cursor::new(table.csv()), options, &Control::default()).await?.imported)
 }
 

@@ -1,5 +1,5 @@
 //! Commits a batch: events, projections and queue entries together. PostgreSQL's side is the
-//! function `blobtend.append`, in the migrations.
+//! function `blobtend.append_batch`, in the migrations.
 
 use chrono::TimeDelta;
 use sqlx::{Connection, SqliteConnection};
@@ -60,7 +60,7 @@ async fn append_postgres(
         events.iter().map(cell).collect()
     }
     let call = sqlx::query_as(
-        "SELECT blobtend.append($1::timestamptz, $2::timestamptz, $3::jsonb, $4::jsonb, $5::jsonb, $6::jsonb,
+        "SELECT blobtend.append_batch($1::timestamptz, $2::timestamptz, $3::jsonb, $4::jsonb, $5::jsonb, $6::jsonb,
                                 $7::jsonb, $8::jsonb, $9, $10, $11, $12, $13, $14::json[], $15::json[], $16,
                                 $17, $18, $19)",
     );
@@ -124,7 +124,7 @@ const STALE: &str = "
        OR new.value ->> 'sequence' <>
           coalesce((SELECT max(sequence) FROM events WHERE aggregate_id = new.value ->> 'owner'), 0)
        OR new.value ->> 'erasures' <>
-          coalesce((SELECT times FROM erasures WHERE owner = new.value ->> 'owner'), 0)
+          coalesce((SELECT erasures FROM erasures WHERE owner = new.value ->> 'owner'), 0)
     UNION ALL
     SELECT new.value ->> 'entry' FROM json_each($3) AS new
     WHERE new.value ->> 'is_new_key' AND EXISTS (SELECT 1 FROM events WHERE object_key = new.value ->> 'key')
@@ -161,8 +161,10 @@ const UPDATE_OBJECTS: &str = "
 const DROP_OBJECTS: &str = "DELETE FROM objects WHERE key IN (SELECT new ->> 'key' FROM fresh)";
 
 const QUEUE_REMOVALS: &str = "
-    INSERT INTO removals (key, owner, size, queued_at)
-    SELECT new ->> 'key', new ->> 'owner', new ->> 'size', decided_at FROM fresh WHERE true
+    INSERT INTO removals (key, owner, size, queued_at, judged_at, seen, etag)
+    SELECT new ->> 'key', new ->> 'owner', new ->> 'size', decided_at, new ->> 'judged_at', new ->> 'seen',
+           new ->> 'etag'
+    FROM fresh WHERE true
     ON CONFLICT DO NOTHING";
 
 const MOVE_POINTERS: &str = "
@@ -175,7 +177,7 @@ const KEEP_ANSWERS: &str = "
 
 const RECORD_ERASURES: &str = "
     INSERT INTO erasures SELECT new ->> 'owner', 1, decided_at FROM fresh WHERE new ->> 'erases'
-    ON CONFLICT (owner) DO UPDATE SET times = times + 1, erased_at = excluded.erased_at";
+    ON CONFLICT (owner) DO UPDATE SET erasures = erasures + 1, erased_at = excluded.erased_at";
 
 const ADD_TO_TOTALS: &str = "
     UPDATE totals SET (objects, bytes, selected, selected_bytes) = (

@@ -1,6 +1,8 @@
 //! Decided commands, as the rows that an append writes.
 
-use blobtend_domain::{Avatar, Event, ObjectKey, OwnerId, Revision, Slot, Time};
+use std::collections::HashMap;
+
+use blobtend_domain::{Avatar, Command, Event, ObjectKey, OwnerId, Revision, Slot, Time};
 use cqrs_es::Aggregate;
 use serde::Serialize;
 
@@ -31,7 +33,8 @@ pub(super) struct Decided<'a> {
     pub on: &'a Loaded,
     pub events: &'a [Event],
     pub metadata: &'a Metadata,
-    pub erases: bool,
+    /// The command and the state that it left, unless a cqrs-es program decided.
+    pub by: Option<(&'a Command, &'a Avatar)>,
 }
 
 #[derive(Serialize)]
@@ -75,10 +78,14 @@ struct ObjectColumns<'a> {
     change: ObjectChange<'a>,
 }
 
+/// An entry of the queue.
 #[derive(Serialize)]
 struct DeletedColumns<'a> {
     key: &'a ObjectKey,
     size: u64,
+    judged_at: Option<String>,
+    seen: bool,
+    etag: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -94,7 +101,7 @@ impl<'a> Batch<'a> {
     }
 
     pub fn add(&mut self, entry: usize, decided: Decided<'a>) -> Result<()> {
-        let Decided { owner, on, events, metadata, erases } = decided;
+        let Decided { owner, on, events, metadata, by } = decided;
         self.decided_at = on.facts.now;
         let (time, metadata) = (rfc3339(on.facts.now), serde_json::to_string(metadata)?);
         let mut changes = Changes::default();
@@ -121,12 +128,12 @@ impl<'a> Batch<'a> {
             let rows = if change.size.is_some() { &mut self.new_objects } else { &mut self.changed_objects };
             rows.push(Row { entry, owner, columns: ObjectColumns { key, change } });
         }
-        for (key, size) in changes.deleted {
-            self.deleted_objects.push(Row { entry, owner, columns: DeletedColumns { key, size } });
-        }
+        let deleted = queue_entries(changes.deleted, by);
+        self.deleted_objects.extend(deleted.map(|columns| Row { entry, owner, columns }));
         for (slot, (key, revision)) in changes.pointers {
             self.pointers.push(Row { entry, owner, columns: PointerColumns { slot, key, revision } });
         }
+        let erases = matches!(by, Some((Command::Erase { .. }, _)));
         let columns =
             Entry { sequence: on.sequence, erasures: on.facts.erasures, erases, totals: changes.totals };
         self.entries.push(Row { entry, owner, columns });
@@ -149,4 +156,25 @@ impl<'a> Batch<'a> {
             serde_json::to_string(&self.answers)?,
         ])
     }
+}
+
+/// Each says which file it means: the one that the run saw, or else the one that an import recorded.
+fn queue_entries<'a>(
+    deleted: impl IntoIterator<Item = (&'a ObjectKey, u64)>,
+    by: Option<(&'a Command, &'a Avatar)>,
+) -> impl Iterator<Item = DeletedColumns<'a>> {
+    let (seen, judged_at) = match by {
+        Some((Command::Delete { nominees, judged_at, .. }, _)) => (
+            nominees.iter().filter(|it| it.seen).map(|it| (&it.key, it)).collect(),
+            Some(rfc3339(*judged_at)),
+        ),
+        _ => (HashMap::new(), None),
+    };
+    deleted.into_iter().map(move |(key, recorded_size)| {
+        let imported = || by?.1.object(key)?.import.as_ref()?.etag.as_deref();
+        let seen = seen.get(key);
+        let (size, etag) =
+            seen.map_or_else(|| (recorded_size, imported()), |it| (it.size, it.etag.as_deref()));
+        DeletedColumns { key, size, judged_at: judged_at.clone(), seen: seen.is_some(), etag }
+    })
 }

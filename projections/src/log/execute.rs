@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use blobtend_domain::Command;
+use blobtend_domain::{Command, Sharing};
 use cqrs_es::Aggregate;
 use cqrs_es::event_sink::EventSink;
 
@@ -74,7 +74,10 @@ impl Database {
             let Request { owner, command, metadata, once } = request;
             let erases = matches!(command, Command::Erase { .. });
             if erases || !events.is_empty() || once.is_some() {
-                batch.add(entry, Decided { owner, on, events, metadata, erases })?;
+                batch.add(
+                    entry,
+                    Decided { owner, on, events, metadata, by: Some((command, &outcome.avatar)) },
+                )?;
             }
             if let Some(once) = once {
                 batch.keep(entry, owner, once.keep(request, outcome)?);
@@ -94,8 +97,12 @@ impl Request {
         Wanted {
             protection: matches!(
                 self.command,
-                Command::Record { .. } | Command::Discard { .. } | Command::Delete { .. }
+                Command::Record { .. }
+                    | Command::Select { .. }
+                    | Command::Discard { .. }
+                    | Command::Delete { .. }
             ),
+            sequels: matches!(self.command, Command::Delete { sharing: Sharing::Shared { .. }, .. }),
             answer: self.once.as_ref().map(Once::id),
             ..Wanted::new(&self.owner, self.command.scope(), self.command.keys())
         }

@@ -83,6 +83,10 @@ impl Database {
 impl Question {
     fn wanted(&self) -> Wanted<'_> {
         let (scope, keys) = (Scope::Narrow(self.slot.as_ref()), self.keys.iter().collect());
-        Wanted { answer: self.answer, ..Wanted::new(&self.owner, scope, keys) }
+        Wanted {
+            answer: self.answer,
+            protection: !self.keys.is_empty(),
+            ..Wanted::new(&self.owner, scope, keys)
+        }
     }
 }

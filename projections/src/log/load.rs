@@ -19,6 +19,8 @@ pub(super) struct Wanted<'a> {
     pub keys: Vec<&'a ObjectKey>,
     /// Whether to learn which keys are protected, even in a narrow scope.
     pub protection: bool,
+    /// Whether to learn who replaced each key, which only the event after its `Superseded` says.
+    pub sequels: bool,
     /// The id of a request whose first answer is wanted.
     pub answer: Option<Digest>,
 }
@@ -45,36 +47,47 @@ struct Lookup<'a> {
     answer: Option<Digest>,
 }
 
+static LOAD: LazyLock<String> = LazyLock::new(|| statement(false));
+static LOAD_WITH_SEQUELS: LazyLock<String> = LazyLock::new(|| statement(true));
+
 /// Subqueries, not joins: each is an index lookup, whose cost does not grow with the batch.
-static LOAD: LazyLock<String> = LazyLock::new(|| {
+fn statement(with_sequels: bool) -> String {
     let [owner, whole, slot, key, except, answer] = ["owner", "whole", "slot", "key", "except", "answer"]
         .map(|name| format!("(wanted.value ->> '{name}')"));
     let event = "concat(sequence, '\x1f', position, '\x1f', aggregate_id, '\x1f', event_type, '\x1f',
                         event_version, '\x1f', payload, '\x1e')";
     let own = format!("FROM blobtend.events WHERE aggregate_id = {owner}");
+    let sequels = format!(
+        ", (SELECT string_agg((SELECT {event} FROM blobtend.events WHERE position = replaced.position + 1), '')
+            FROM blobtend.events AS replaced
+            WHERE object_key = {key} AND event_type = 'Superseded' AND settled_slot IS NULL)"
+    );
+    let sequels = if with_sequels { &sequels } else { "" };
     format!(
         "SELECT (wanted.value ->> 'n')::bigint, clock.now,
-            (SELECT times FROM blobtend.erasures WHERE owner = {owner}),
+            (SELECT erased.erasures FROM blobtend.erasures AS erased WHERE owner = {owner}),
+            CASE WHEN wanted.value ->> 'protection' IS NOT NULL THEN
+                (SELECT erased_at FROM blobtend.erasures WHERE owner = {owner}) END,
             concat(
                 CASE WHEN {whole} IS NULL THEN (SELECT {event} {own} ORDER BY sequence DESC LIMIT 1)
                      ELSE (SELECT string_agg({event}, '') {own}) END,
                 CASE WHEN {slot} IS NOT NULL THEN
                     (SELECT {event} {own} AND settled_slot = {slot} ORDER BY sequence DESC LIMIT 1) END,
                 (SELECT string_agg({event}, '') FROM blobtend.events
-                 WHERE object_key = {key} AND aggregate_id <> {except})),
+                 WHERE object_key = {key} AND aggregate_id <> {except}){sequels}),
             CASE WHEN wanted.value ->> 'protection' IS NOT NULL THEN concat(
-                (SELECT concat(key, '\x1e') FROM blobtend.protected WHERE key = {key}),
+                (SELECT concat(key, '\x1e') FROM blobtend.protections WHERE key = {key}),
                 CASE WHEN {whole} IS NOT NULL THEN
-                    (SELECT string_agg((SELECT key FROM blobtend.protected WHERE key = object_key), '\x1e')
+                    (SELECT string_agg((SELECT key FROM blobtend.protections WHERE key = object_key), '\x1e')
                      {own} AND event_type = 'Uploaded') END) END,
             CASE WHEN {answer} IS NOT NULL THEN
                 (SELECT concat(id, '\x1f', fingerprint, '\x1f', answer) FROM blobtend.answers
                  WHERE answers.id = {answer}) END
         FROM blobtend.clock, jsonb_array_elements($1::jsonb) AS wanted"
     )
-});
+}
 
-type Columns = (i64, Time, Option<i64>, Option<String>, Option<String>, Option<String>);
+type Columns = (i64, Time, Option<i64>, Option<Time>, Option<String>, Option<String>, Option<String>);
 
 /// What the statement found for one command.
 #[derive(Default, Clone)]
@@ -97,8 +110,10 @@ impl Database {
 
     /// What the log says of each key, as the key of that owner.
     pub async fn load_objects(&self, keys: &[(&OwnerId, &ObjectKey)]) -> Result<Vec<Option<Object>>> {
-        let loaded = self.load_each(keys, Scope::Narrow(None)).await?;
-        Ok(keys.iter().zip(loaded).map(|((_, key), loaded)| loaded.avatar.object(key).cloned()).collect())
+        let wanted = keys.iter().map(|&(owner, key)| Wanted::new(owner, Scope::Narrow(None), vec![key]));
+        let loaded =
+            self.load_all(&wanted.map(|it| Wanted { sequels: true, ..it }).collect::<Vec<_>>()).await?;
+        keys.iter().zip(loaded).map(|((_, key), loaded)| Ok(loaded?.avatar.object(key).cloned())).collect()
     }
 
     /// Replays each owner whole, with the facts about one key.
@@ -108,20 +123,28 @@ impl Database {
 
     /// Replays as much of each owner as `scope` and one key ask for.
     pub async fn load_each(&self, keys: &[(&OwnerId, &ObjectKey)], scope: Scope<'_>) -> Result<Vec<Loaded>> {
-        let wanted: Vec<_> = keys.iter().map(|&(owner, key)| Wanted::new(owner, scope, vec![key])).collect();
+        let wanted: Vec<_> = keys
+            .iter()
+            .map(|&(owner, key)| Wanted { protection: true, ..Wanted::new(owner, scope, vec![key]) })
+            .collect();
         self.load_all(&wanted).await?.into_iter().collect()
     }
 
     /// Loads many owners at one instant. An owner whose events cannot be read fails alone.
     pub(super) async fn load_all(&self, wanted: &[Wanted<'_>]) -> Result<Vec<Result<Loaded>>> {
+        if wanted.is_empty() {
+            return Ok(Vec::new());
+        }
+        let sql = if wanted.iter().any(|wanted| wanted.sequels) { &LOAD_WITH_SEQUELS } else { &LOAD };
         let lookups: Vec<_> = wanted.iter().enumerate().flat_map(|(n, wanted)| wanted.lookups(n)).collect();
-        let rows: Vec<Columns> = self.sql(&LOAD).json(lookups).all().await?;
+        let rows: Vec<Columns> = self.sql(sql).json(lookups).all().await?;
         let mut found = vec![Found::default(); wanted.len()];
-        for (n, now, erasures, packed, protected, answer) in rows {
+        for (n, now, erasures, erased_at, packed, protected, answer) in rows {
             let found =
                 found.get_mut(n as usize).ok_or_else(|| Error::corrupt("an answer to no question"))?;
             found.facts.now = now;
             found.facts.erasures += erasures.map_or(0, i64::unsigned_abs);
+            found.facts.erased_at = found.facts.erased_at.or(erased_at);
             found.packed.extend(packed);
             found.answer = found.answer.take().or(answer);
             for record in unpack(protected.as_deref().unwrap_or_default()) {
@@ -135,7 +158,7 @@ impl Database {
 
 impl<'a> Wanted<'a> {
     pub fn new(owner: &'a OwnerId, scope: Scope<'a>, keys: Vec<&'a ObjectKey>) -> Self {
-        Self { owner, scope, keys, protection: false, answer: None }
+        Self { owner, scope, keys, protection: false, sequels: false, answer: None }
     }
 
     fn lookups(&self, n: usize) -> Vec<Lookup<'a>> {
@@ -167,8 +190,12 @@ impl Found {
         for (sequence, rest) in records {
             for record in unpack(rest) {
                 let [position, its_owner, name, version, payload] = record?;
-                let event = decode(position.parse()?, name, version, payload)?;
+                let position = position.parse()?;
+                let event = decode(position, name, version, payload)?;
                 if its_owner == owner.as_str() {
+                    if event.is_first_move() {
+                        loaded.facts.first_move = Some(position);
+                    }
                     loaded.avatar.apply(event);
                     loaded.sequence = sequence;
                 } else {

@@ -77,10 +77,7 @@ impl PersistedEventRepository for Database {
             }
         }
         let mut batch = Batch::default();
-        batch.add(
-            0,
-            Decided { owner: &owner, on: &on, events: &events, metadata: &metadata, erases: false },
-        )?;
+        batch.add(0, Decided { owner: &owner, on: &on, events: &events, metadata: &metadata, by: None })?;
         if first.sequence as u64 != on.sequence + 1 || !self.append(&batch).await?.is_empty() {
             return Err(PersistenceError::OptimisticLockError);
         }

@@ -1,5 +1,7 @@
 //! The record of every run. The reconciler says what a run's summary holds.
 
+use std::collections::HashMap;
+
 use blobtend_domain::RunId;
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -8,9 +10,31 @@ use crate::error::Result;
 
 impl Database {
     /// Records a run, with its summary as JSON, and numbers it.
-    pub async fn insert_run(&self, kind: &str, outcome: &str, summary: &impl Serialize) -> Result<RunId> {
-        let sql = "INSERT INTO blobtend.runs (kind, outcome, summary) VALUES ($1, $2, $3) RETURNING id";
-        self.sql(sql).text(kind).text(outcome).json(summary).value().await
+    pub async fn insert_run(
+        &self,
+        kind: &str,
+        outcome: &str,
+        summary: &impl Serialize,
+        stamp: Option<&str>,
+    ) -> Result<RunId> {
+        // A stamp that a crash took from the database would stop every later run.
+        let durably = "WHERE current_setting('synchronous_commit') <> 'off'
+                          OR set_config('synchronous_commit', 'on', true) IS NOT NULL";
+        let sql = format!(
+            "INSERT INTO blobtend.runs (kind, outcome, summary, stamp) SELECT $1, $2, $3, $4 {} RETURNING id",
+            if self.is_postgres() { durably } else { "" }
+        );
+        self.sql(&sql).text(kind).text(outcome).json(summary).maybe_text(stamp).value().await
+    }
+
+    /// The stamp of each of these runs that is on record. A dry run has none.
+    pub async fn stamps_of(&self, ids: &[RunId]) -> Result<HashMap<RunId, Option<String>>> {
+        if ids.is_empty() {
+            return Ok(HashMap::new());
+        }
+        let sql = "SELECT id, stamp FROM blobtend.runs
+                   WHERE id = ANY (ARRAY(SELECT value::bigint FROM jsonb_array_elements_text($1::jsonb)))";
+        Ok(self.sql(sql).json(ids).all().await?.into_iter().collect())
     }
 
     /// Replaces a run's outcome and summary.

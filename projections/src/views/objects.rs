@@ -53,6 +53,17 @@ impl KnownPage {
     }
 }
 
+/// Some keys, in one allocation.
+#[derive(Debug)]
+pub struct KeyPage(String);
+
+impl KeyPage {
+    /// In no order.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.split_terminator('\x1e')
+    }
+}
+
 fn known([key, owner, size, etag, since]: [&str; 5]) -> Result<Known<'_>> {
     let standing = match since {
         "" => Standing::Selected,
@@ -98,21 +109,38 @@ impl Database {
     }
 
     /// The next unprotected keys that have been unselected since `cutoff` or before, ordered by that time and
-    /// then by key.
-    pub async fn unselected_by(&self, cutoff: Time, after: Option<(Time, &str)>) -> Result<KnownPage> {
+    /// then by key. Those that start with `outside` are left out.
+    pub async fn unselected_by(
+        &self,
+        cutoff: Time,
+        after: Option<(Time, &str)>,
+        outside: Option<&str>,
+    ) -> Result<KnownPage> {
         let (since, key) = after.map_or((i64::MIN, ""), |(since, key)| (since.timestamp_micros(), key));
         let sql = select_page!(
             "WHERE NOT selected AND since <= $1 AND (since, key) > ($2, $3)
-               AND (SELECT 1 FROM blobtend.protected WHERE protected.key = objects.key) IS NULL
+               AND coalesce(substr(key, 1, length($4)) <> $4, true)
+               AND (SELECT 1 FROM blobtend.protections WHERE protections.key = objects.key) IS NULL
              ORDER BY since, key"
         );
         self.sql(sql)
             .integer(cutoff.timestamp_micros())
             .integer(since)
             .text(key)
+            .maybe_text(outside)
             .packed()
             .await
             .map(KnownPage)
+    }
+
+    /// The first keys after this one that are recorded or protected. One that is both may come twice.
+    pub async fn kept_keys(&self, after: &str, limit: usize) -> Result<KeyPage> {
+        let sql = "SELECT string_agg(key, '\x1e') FROM (
+                       SELECT key FROM (SELECT key FROM blobtend.objects WHERE key > $1 ORDER BY key LIMIT $2) AS recorded
+                       UNION ALL
+                       SELECT key FROM (SELECT key FROM blobtend.protections WHERE key > $1 ORDER BY key LIMIT $2) AS protected
+                       ORDER BY key LIMIT $2) AS page";
+        self.sql(sql).text(after).integer(limit).packed().await.map(KeyPage)
     }
 
     /// Every `step`th key in `(after, up_to]`, at most `limit`: where a listing can be split evenly.
@@ -139,7 +167,7 @@ impl Database {
     pub async fn totals(&self) -> Result<Totals> {
         let sql = "SELECT selected, selected_bytes, objects - selected, bytes - selected_bytes,
                           (SELECT since FROM blobtend.objects WHERE NOT objects.selected
-                           AND (SELECT 1 FROM blobtend.protected WHERE protected.key = objects.key) IS NULL
+                           AND (SELECT 1 FROM blobtend.protections WHERE protections.key = objects.key) IS NULL
                            ORDER BY since LIMIT 1)
                    FROM blobtend.totals";
         let (live, live_bytes, unselected, unselected_bytes, oldest): (i64, i64, i64, i64, Option<i64>) =

@@ -1,8 +1,8 @@
 //! Short ways to write commands and to read what they did.
 
 use blobtend_domain::{
-    Check, Command, Content, Digest, Expected, Grounds, Nominee, ObjectKey, OwnerId, Revision, Slot, Time,
-    Verification,
+    Check, Command, Content, Digest, Expected, Grounds, Nominee, ObjectKey, OwnerId, Revision, Sharing, Slot,
+    Time, Verification,
 };
 use blobtend_projections::{Database, Metadata, Outcome, Recorded, Request};
 use chrono::TimeDelta;
@@ -59,8 +59,13 @@ pub fn erase(id: &str) -> Request {
 
 /// With no window to wait for.
 pub fn delete(id: &str, names: &[&str], grounds: Grounds) -> Request {
-    let nominees = names.iter().map(|name| Nominee { key: key(name), size: SIZE, grounds }).collect();
-    request(id, Command::Delete { nominees, retention: "0s".parse().unwrap(), run: 1 })
+    let nominees = names.iter().map(|name| nominee(name, SIZE, grounds)).collect();
+    let (retention, sharing) = ("0s".parse().unwrap(), Sharing::Exclusive);
+    request(id, Command::Delete { nominees, retention, sharing, run: 1, judged_at: day(0) })
+}
+
+pub fn nominee(name: &str, size: u64, grounds: Grounds) -> Nominee {
+    Nominee { key: key(name), size, grounds, seen: true, etag: None }
 }
 
 pub fn delete_unrecorded(id: &str, names: &[&str]) -> Request {

@@ -27,7 +27,7 @@ async fn a_dropped_command_leaves_no_transaction_open(site: Site) {
         let dropped = upload("ann", &format!("a/{round}"), Expected::Any);
         drop_at_wait(1 + round % 12, database.execute_one(dropped)).await;
 
-        let run = database.insert_run("sweep", "done", &round).await.unwrap();
+        let run = database.insert_run("sweep", "done", &round, None).await.unwrap();
         assert_eq!(other.runs(None, i64::MAX, 1).await.unwrap(), [(run, round)]);
         execute(&database, &[upload("bob", &format!("b/{round}"), Expected::Any)]).await;
     }

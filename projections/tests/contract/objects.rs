@@ -32,7 +32,8 @@ async fn keys_come_in_byte_order(site: Site) {
     assert_eq!(keys(&database.known_between("Z\0z", "a\0z").await.unwrap()), ["_", "a"]);
     execute(&database, &sorted.map(erase)).await;
     assert_eq!(queued(&database).await, sorted);
-    assert_eq!(database.due_removals(None, "Z", 2).await.unwrap(), [(key("_"), 0), (key("a"), 0)]);
+    let due = database.due_removals(None, "Z", 2).await.unwrap();
+    assert_eq!(Vec::from_iter(due.iter().map(|due| due.key.as_str())), ["_", "a"]);
 }
 
 async fn pages_neither_skip_nor_repeat_a_key(site: Site) {
@@ -53,12 +54,12 @@ async fn pages_neither_skip_nor_repeat_a_key(site: Site) {
     let landmarks: Vec<_> = all.iter().skip(999).step_by(1_000).cloned().collect();
     assert_eq!(database.every_nth_key("", "z", 1_000, 99).await.unwrap(), landmarks);
 
-    let first = database.unselected_by(day(0), None).await.unwrap();
+    let first = database.unselected_by(day(0), None, None).await.unwrap();
     let cursors = first.rows().unwrap().into_iter().filter_map(|row| match row.standing {
         Standing::Unselected { since } => Some((since, row.key)),
         _ => None,
     });
-    let rest = database.unselected_by(day(0), cursors.max()).await.unwrap();
+    let rest = database.unselected_by(day(0), cursors.max(), None).await.unwrap();
     let mut due = [keys(&first), keys(&rest)].concat();
     due.sort_unstable();
     assert_eq!(keys(&first).len(), KnownPage::FULL);
@@ -72,10 +73,11 @@ async fn only_keys_unselected_by_the_cutoff_are_due(site: Site) {
         execute(&database, &[upload("ann", &format!("a/{n}"), at(n))]).await;
     }
     for (cutoff, due) in [(0, &[][..]), (1, &["a/0"]), (9, &["a/0", "a/1"])] {
-        assert_eq!(keys(&database.unselected_by(day(cutoff), None).await.unwrap()), due);
+        assert_eq!(keys(&database.unselected_by(day(cutoff), None, None).await.unwrap()), due);
     }
     execute(&database, &[select("ann", "a/0")]).await;
-    assert_eq!(keys(&database.unselected_by(day(9), None).await.unwrap()), ["a/1", "a/2"]);
+    assert_eq!(keys(&database.unselected_by(day(9), None, None).await.unwrap()), ["a/1", "a/2"]);
+    assert_eq!(keys(&database.unselected_by(day(9), None, Some("a/1")).await.unwrap()), ["a/2"]);
 }
 
 async fn the_log_still_knows_a_deleted_key(site: Site) {

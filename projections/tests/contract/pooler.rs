@@ -90,7 +90,7 @@ async fn a_statement_that_is_dropped_beside_others_leaves_no_transaction_open() 
     let held_up = async || {
         let runs = join_all((0..4).map(|n| {
             let database = &database;
-            async move { database.insert_run("sweep", "dropped", &n).await }
+            async move { database.insert_run("sweep", "dropped", &n, None).await }
         }));
         let waiting = "SELECT 'all' FROM pg_stat_activity
                        WHERE datname = current_database() AND wait_event = 'relation' HAVING count(*) = 4";
@@ -133,7 +133,7 @@ async fn a_session_that_loses_its_statements_is_blamed_on_a_pooler() {
     )
     .await;
     database.now().await.unwrap();
-    database.insert_run("sweep", "done", &0).await.unwrap();
+    database.insert_run("sweep", "done", &0, None).await.unwrap();
     let error = database.now().await.unwrap_err().to_string();
     assert!(error.contains("use that pooler's session mode"), "{error}");
 }
@@ -149,7 +149,7 @@ async fn a_statement_has_its_settings_with_a_pooler_or_without() {
                  current_setting('enable_bitmapscan'), current_setting('idle_in_transaction_session_timeout'))",
         )
         .await;
-        database.insert_run("sweep", "done", &0).await.unwrap();
+        database.insert_run("sweep", "done", &0, None).await.unwrap();
         assert_eq!(site.texts("SELECT seen FROM blobtend.runs").await, [expected]);
     }
 }

@@ -1,7 +1,7 @@
 //! The removal queue.
 
-use blobtend_domain::Time;
-use blobtend_projections::{Database, Failure, QueueCounts};
+use blobtend_domain::{Grounds, Time};
+use blobtend_projections::{Database, Due, Failure, QueueCounts};
 
 use crate::commands::*;
 use crate::site::Site;
@@ -51,7 +51,7 @@ fn first_failure(name: &str, next_attempt_at: Option<Time>) -> Failure {
 
 async fn due(database: &Database, of: Option<&str>) -> Vec<String> {
     let due = database.due_removals(of.map(owner).as_ref(), "", 99).await.unwrap();
-    due.iter().map(|(key, attempts)| format!("{key}:{attempts}")).collect()
+    due.iter().map(|Due { key, attempts, .. }| format!("{key}:{attempts}")).collect()
 }
 
 async fn a_finished_entry_stays_as_evidence(site: Site) {
@@ -88,14 +88,14 @@ async fn a_failure_backs_off_or_parks_until_it_is_retried(site: Site) {
 
 async fn a_key_is_queued_again_only_if_seen_after_its_removal(site: Site) {
     let database = with_queue(&site, &["a"]).await;
-    let (ann, a) = (owner("ann"), key("a"));
-    database.requeue(&[(&ann, &a, 5)], day(0)).await.unwrap();
+    let (ann, a, again) = (owner("ann"), key("a"), nominee("a", 5, Grounds::Reappeared));
+    database.requeue(&[(&ann, &again)], day(0)).await.unwrap();
     site.set_clock(day(2)).await;
     assert_eq!(database.finish_removals(&[&a], "removed", 1).await.unwrap(), (1, SIZE));
-    database.requeue(&[(&ann, &a, 5)], day(1)).await.unwrap();
+    database.requeue(&[(&ann, &again)], day(1)).await.unwrap();
     assert_eq!(queued(&database).await, [""; 0]);
 
-    database.requeue(&[(&ann, &a, 5)], day(3)).await.unwrap();
+    database.requeue(&[(&ann, &again)], day(3)).await.unwrap();
     let entries = database.removals_of(&[&a]).await.unwrap();
     let rounds: Vec<_> = entries.iter().map(|entry| (entry.size, entry.removed_at)).collect();
     assert_eq!(rounds, [(SIZE, Some(day(2))), (5, None)]);
@@ -104,11 +104,12 @@ async fn a_key_is_queued_again_only_if_seen_after_its_removal(site: Site) {
 async fn an_entry_without_a_deleted_event_is_told_apart(site: Site) {
     let database = with_queue(&site, &["dead", "done"]).await;
     execute(&database, &[upload("ann", "live", at(0))]).await;
-    database.requeue(&[(&owner("ann"), &key("live"), SIZE)], day(0)).await.unwrap();
+    database.requeue(&[(&owner("ann"), &nominee("live", SIZE, Grounds::Reappeared))], day(0)).await.unwrap();
     database.finish_removals(&[&key("done")], "removed", 1).await.unwrap();
     let asked = ["dead", "done", "live", "unknown"].map(key);
     let answers = database.still_queued(&asked.each_ref()).await.unwrap();
-    assert_eq!(answers, [(key("dead"), true), (key("live"), false)]);
+    let answers = Vec::from_iter(answers.iter().map(|it| (it.key.as_str(), it.is_deleted)));
+    assert_eq!(answers, [("dead", true), ("live", false)]);
 }
 
 async fn two_runs_at_once_count_each_entry_once(site: Site) {
@@ -128,7 +129,9 @@ async fn two_runs_at_once_count_each_entry_once(site: Site) {
     let (first, second) = tokio::try_join!(finishing.0, finishing.1).unwrap();
     assert_eq!((first.0 + second.0, first.1 + second.1), (300, 300 * SIZE));
 
-    let [ups, downs] = [&up, &down].map(|keys| keys.iter().map(|key| (&ann, *key, SIZE)).collect::<Vec<_>>());
+    let again: Vec<_> = names.iter().map(|name| nominee(name, SIZE, Grounds::Reappeared)).collect();
+    let ups: Vec<_> = again.iter().map(|it| (&ann, it)).collect();
+    let downs: Vec<_> = ups.iter().rev().copied().collect();
     tokio::try_join!(one.requeue(&ups, day(1)), other.requeue(&downs, day(1))).unwrap();
     assert_eq!(one.removals_of(&up).await.unwrap().len(), 600);
 }

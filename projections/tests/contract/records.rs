@@ -59,9 +59,9 @@ async fn of_settings_set_once_at_once_one_stands(site: Site) {
 
 async fn runs_are_found_newest_first_and_by_outcome(site: Site) {
     let database = site.open().await;
-    let first = database.insert_run("sweep", "unfinished", &1).await.unwrap();
-    let second = database.insert_run("sweep", "failed", &2).await.unwrap();
-    let third = database.insert_run("erase", "done", &3).await.unwrap();
+    let first = database.insert_run("sweep", "unfinished", &1, None).await.unwrap();
+    let second = database.insert_run("sweep", "failed", &2, None).await.unwrap();
+    let third = database.insert_run("erase", "done", &3, None).await.unwrap();
     database.update_run(first, "done", &10).await.unwrap();
 
     assert_eq!(database.runs(None, i64::MAX, 2).await.unwrap(), [(third, 3), (second, 2)]);

@@ -5,19 +5,24 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use blobtend_domain::{OwnerId, Time};
 use blobtend_projections::{Counter, Database, HookPlace};
+use blobtend_storage::Store;
 use chrono::TimeDelta;
 use futures::{StreamExt, stream};
 use serde::Serialize;
 
 use super::endpoint::Endpoint;
 use super::message::{Message, messages};
-use crate::Control;
+use super::standing::Standing;
 use crate::error::Result;
+use crate::run::{Control, Steer, Turn, in_time};
 
+const JOB: &str = "cache_hook";
+/// For a delivery that ends by itself. A server has its own setting.
+const LEASE: Duration = Duration::from_secs(30);
 /// Events between two records of progress, and so the most that a crash makes us repeat.
 const PAGE: usize = 1_000;
 const OWNERS_AT_ONCE: usize = 32;
@@ -32,10 +37,12 @@ pub struct Courier {
     database: Database,
     endpoint: Endpoint,
     version: i64,
+    standing: Standing,
 }
 
 /// What some deliveries came to.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct Delivered {
     /// Messages that the hook answered with a 2xx.
     pub accepted: u64,
@@ -45,6 +52,8 @@ pub struct Delivered {
     pub last_error: Option<String>,
     /// The hook seemed to be down, so the rest was not tried.
     pub gave_up: bool,
+    /// Why nothing was sent: this database may be a copy of the one that the hook is for.
+    pub withheld: Option<String>,
 }
 
 /// What the owners who are told at once have in common.
@@ -55,12 +64,47 @@ struct Round<'a> {
 }
 
 impl Courier {
-    /// `None` unless a hook is set.
-    pub async fn open(database: &Database) -> Result<Option<Self>> {
+    /// `None` unless a hook is set. The store, if it can be opened, shows whether this is a copy.
+    pub(super) async fn open(database: &Database, store: Option<&Store>) -> Result<Option<Self>> {
         let Some(hook) = database.hook().await? else { return Ok(None) };
         let Some((url, secret)) = database.hook_credentials().await? else { return Ok(None) };
         let endpoint = Endpoint::new(url.parse()?, secret);
-        Ok(Some(Self { database: database.clone(), endpoint, version: hook.version }))
+        let standing = Standing::new(store.cloned());
+        Ok(Some(Self { database: database.clone(), endpoint, version: hook.version, standing }))
+    }
+
+    /// Delivers the backlog, if a hook is set and no other process is delivering.
+    pub async fn take_a_turn(
+        database: &Database,
+        store: Option<&Store>,
+        control: &Control,
+    ) -> Result<Option<Delivered>> {
+        let work = |courier: Self| async move { control.supervise(courier.deliver_backlog(control)).await };
+        Self::in_turn(database, store, LEASE, work).await
+    }
+
+    /// Does `work` under the lease. `None` if no hook is set, or the lease is another's or is lost.
+    pub async fn in_turn<T, F: Future<Output = Result<T>>>(
+        database: &Database,
+        store: Option<&Store>,
+        length: Duration,
+        work: impl FnOnce(Self) -> F,
+    ) -> Result<Option<T>> {
+        if in_time(database, database.hook()).await?.is_none() {
+            return Ok(None);
+        }
+        let job = in_time(database, database.job(JOB)).await?;
+        let Some(turn) = Turn::take(database, &job, length).await? else { return Ok(None) };
+        let work = async {
+            let Some(courier) = Self::open(database, store).await? else { return Ok(None) };
+            work(courier).await.map(Some)
+        };
+        let result = tokio::select! {
+            result = work => result,
+            () = turn.keep_until_lost() => Ok(None),
+        };
+        turn.end(0).await;
+        result
     }
 
     /// `None` once the hook has been unset or set anew.
@@ -69,7 +113,7 @@ impl Courier {
     }
 
     /// Sends all that the log held when this began, without waiting for any back-off.
-    pub async fn deliver_backlog(&self, control: &Control) -> Result<Delivered> {
+    async fn deliver_backlog(&self, control: &Control) -> Result<Delivered> {
         let (head, mut delivered) = (self.database.head().await?.position, Delivered::default());
         loop {
             let retried = self.retry(false, control).await?;
@@ -96,6 +140,9 @@ impl Courier {
     pub async fn advance(&self, cursor: u64, control: &Control) -> Result<Delivered> {
         let page = self.database.events_after(cursor, PAGE).await?;
         let (messages, Some(last)) = messages(&page) else { return Ok(Delivered::default()) };
+        if let Some(withheld) = self.withheld(messages.is_empty()).await? {
+            return Ok(withheld);
+        }
         let mut owners = BTreeMap::<_, Vec<_>>::new();
         messages.iter().for_each(|message| owners.entry(&message.owner).or_default().push(message));
 
@@ -114,7 +161,8 @@ impl Courier {
         let sent: Vec<_> = stream::iter(sends).buffer_unordered(OWNERS_AT_ONCE).collect().await;
         let (mut delivered, is_whole) = (Delivered::default(), !round.is_over());
         for (place, its_share) in sent.into_iter().flatten() {
-            // Where the cursor stays, places keep what was done. Untried owners need none.
+            // If the round was cut short, the cursor stays. Each owner who was tried then needs a place, or
+            // what the hook has accepted would be sent again.
             let is_tried = its_share.accepted + its_share.failed > 0;
             places.extend(Some(place).filter(|place| if is_whole { place.is_behind() } else { is_tried }));
             delivered.add(its_share);
@@ -140,6 +188,9 @@ impl Courier {
         deadline: Option<Instant>,
         control: &Control,
     ) -> Result<Delivered> {
+        if let Some(withheld) = self.withheld(owners.is_empty()).await? {
+            return Ok(withheld);
+        }
         let (round, mut delivered) = (Round::new(control, deadline), Delivered::default());
         let tellings: Vec<_> = owners.iter().map(|owner| self.tell_one(owner, &round)).collect();
         let results: Vec<_> = stream::iter(tellings).buffer_unordered(OWNERS_AT_ONCE).collect().await;
@@ -150,6 +201,11 @@ impl Courier {
             self.database.drop_settled_hook_places().await?;
         }
         self.end(delivered, &round).await
+    }
+
+    async fn withheld(&self, has_nothing_to_send: bool) -> Result<Option<Delivered>> {
+        let why = if has_nothing_to_send { None } else { self.standing.objection(&self.database).await? };
+        Ok(why.map(|why| Delivered { withheld: Some(why), gave_up: true, ..Delivered::default() }))
     }
 
     async fn tell_one(&self, owner: &OwnerId, round: &Round<'_>) -> Result<Delivered> {
@@ -247,6 +303,7 @@ impl Delivered {
         self.accepted += other.accepted;
         self.failed += other.failed;
         self.last_error = other.last_error.or(self.last_error.take());
+        self.withheld = other.withheld.or(self.withheld.take());
         self.gave_up |= other.gave_up;
     }
 }

@@ -5,7 +5,7 @@ mod token;
 
 use std::fmt;
 
-use blobtend_domain::{ObjectKey, OwnerId, Scope, Standing, Term, Time};
+use blobtend_domain::{ObjectKey, OwnerId, Scope, Term, Time};
 use blobtend_projections::{Loaded, Pointer};
 use blobtend_storage::{Access, SignedUrl};
 use chrono::Utc;
@@ -48,7 +48,7 @@ impl Blobtend {
         let Loaded { avatar, facts, .. } =
             self.db().load(&pointer.owner, Scope::Narrow(None), &[key]).await?;
         let is_deleted =
-            avatar.standing(key).map_or(facts.erasures > 0, |standing| standing == Standing::Deleted);
+            avatar.object(key).map_or(facts.erasures > 0, |_| avatar.servable(key, &facts).is_err());
         if is_deleted { Ok(None) } else { self.link(pointer).await }
     }
 
@@ -64,9 +64,8 @@ impl Blobtend {
         let (Grant { key, expires_at, .. }, Loaded { avatar, facts, .. }) =
             self.redeem(Access::Read, token).await?;
         let download = match avatar.object(&key) {
-            Some(object) if object.standing != Standing::Deleted => {
-                let content = object.verified.as_ref().and_then(|verified| verified.content.as_ref());
-                self.stream_object(&key, Some(object.size), content).await?
+            Some(_) if let Ok(verified) = avatar.servable(&key, &facts) => {
+                self.stream_object(&key, Some(verified.size), verified.content.as_ref()).await?
             }
             // A legacy key, which an erase ends even if it could not record it.
             None if facts.erasures == 0 && facts.taken.is_empty() => {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use blobtend_domain::{Command, Event, ObjectKey, Slot};
 use blobtend_projections::{Database, Imports, Metadata, Request};
-use blobtend_reconciler::{Control, Phase, spawn};
+use blobtend_reconciler::{Control, Phase, Steer, spawn};
 use blobtend_storage::{Sorted, Spool};
 use futures::StreamExt;
 

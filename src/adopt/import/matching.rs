@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::Read;
 
 use blobtend_domain::{ObjectKey, OwnerId, Slot};
-use blobtend_reconciler::{Control, Phase};
+use blobtend_reconciler::{Control, Phase, Steer};
 use blobtend_storage::{Place, Sorted, Spool, Store};
 
 use super::entry::{Entry, Image, Object, Table};

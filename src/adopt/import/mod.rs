@@ -28,7 +28,7 @@ use std::time::Duration;
 
 use blobtend_domain::Time;
 use blobtend_projections::Imports;
-use blobtend_reconciler::Control;
+use blobtend_reconciler::{Control, Steer};
 use chrono::TimeDelta;
 use tokio::time::Instant;
 
@@ -98,7 +98,6 @@ async fn record(
     let imported = commit::commit(blobtend, table, options.dry_run, survey.unchanged, control).await?;
     // Last, so that an import which was cut off vouches for nothing.
     if complete && !options.dry_run {
-        database.set(&blobtend_reconciler::LastImport(exported_at)).await?;
         database.set(&Imports { complete_as_of: Some(exported_at) }).await?;
     }
     Ok(Imported { complete, absent: survey.absent, exported_at, notes, ..imported })

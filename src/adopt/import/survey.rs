@@ -2,7 +2,7 @@
 
 use blobtend_domain::{ObjectKey, OwnerId, Slot};
 use blobtend_projections::{Database, ImportedPointer};
-use blobtend_reconciler::Control;
+use blobtend_reconciler::{Control, Steer};
 use blobtend_storage::{Sorted, Spool};
 
 use super::entry::{Entry, Image, Table};

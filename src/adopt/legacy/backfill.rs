@@ -1,28 +1,16 @@
-//! From one overwritten key for each owner to unique keys, with no flag day.
+//! Copies legacy objects to keys of their own, beside live uploads.
 
-use blobtend_domain::{LegacyTemplate, ObjectKey, Retirement, Revision};
+use blobtend_domain::{ObjectKey, Retirement, Revision};
 use blobtend_images::{ImageError, MAX_BYTES};
-use blobtend_reconciler::{Control, LegacyObject, LegacySlots, Phase, RetireOptions, Run};
+use blobtend_reconciler::{Census, Control, LegacyObject, LegacySlots, Phase, Steer};
 use futures::{StreamExt, TryStreamExt};
 use serde::Serialize;
 
-use crate::{Blobtend, Error, ErrorKind, Result};
+use crate::{Blobtend, ErrorKind, Result};
 
 /// Each holds an image in memory.
 const COPIES_AT_ONCE: usize = 16;
 const MAX_FAILURES_LISTED: usize = 1_000;
-
-/// What a template finds in the store.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct LegacyCount {
-    /// The one that reads now fall back to.
-    pub template: LegacyTemplate,
-    /// Objects that fit it.
-    pub found: u64,
-    /// Slots that fall back to one of them.
-    pub legacy_slots: u64,
-}
 
 /// What became of the legacy objects in one backfill.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
@@ -57,40 +45,17 @@ enum CopyOutcome {
 }
 
 impl Blobtend {
-    /// Makes reads of a default slot that has never been set fall back to the template's key.
-    pub async fn set_legacy(&self, template: LegacyTemplate, control: &Control) -> Result<LegacyCount> {
-        let (found, serving) = self.reconciler().await?.count_legacy(&template, control).await?;
-        self.db().set(&template).await?;
-        self.forget_recent_settings();
-        self.db().set(&serving).await?;
-        Ok(LegacyCount { template, found, legacy_slots: serving.0 })
-    }
-
-    /// Ends the fallback. It deletes nothing.
-    pub async fn unset_legacy(&self) -> Result<()> {
-        self.db().unset::<LegacyTemplate>().await?;
-        self.forget_recent_settings();
-        Ok(self.db().unset::<LegacySlots>().await?)
-    }
-
     /// Copies up to `limit` legacy objects to new keys, as uploads that expect revision 0. So it
     /// deletes nothing, loses to any live writer, and carries on where an earlier run stopped.
     pub async fn backfill(&self, limit: u64, control: &Control) -> Result<Backfilled> {
         control.supervise(self.copy_legacy(limit, control)).await
     }
 
-    /// Deletes and removes legacy objects, a full window after their pointers moved.
-    pub async fn retire(&self, options: RetireOptions, control: &Control) -> Result<Run> {
-        Ok(self.reconciler().await?.retire(&self.legacy_template().await?, options, control).await?)
-    }
-
-    async fn legacy_template(&self) -> Result<LegacyTemplate> {
-        self.db().setting().await?.ok_or(Error::NoLegacyTemplate)
-    }
-
     async fn copy_legacy(&self, limit: u64, control: &Control) -> Result<Backfilled> {
-        let (template, reconciler) = (self.legacy_template().await?, self.reconciler().await?);
-        let (mut census, mut done) = (reconciler.census(&template, control).await?, Backfilled::default());
+        let (template, store, retention) =
+            (self.legacy_template().await?, self.store().await?, self.retention().await?);
+        let mut census = Census::begin(self.db(), store, &template, retention, control).await?;
+        let mut done = Backfilled::default();
         control.begin(Phase::Copying);
         while let Some(mut objects) = census.next_batch().await? {
             objects.retain(|object| object.state == Retirement::Serving);

@@ -2,6 +2,7 @@
 
 use blobtend_domain::{LegacyTemplate, ObjectKey, Revision, Scope, Slot, Verification};
 use blobtend_projections::{Loaded, Pointer};
+use blobtend_reconciler::legacy_object;
 use futures::{StreamExt, TryStreamExt};
 
 use crate::{Blobtend, Result, SlotHandle};
@@ -61,7 +62,7 @@ impl SlotHandle {
         let template: Option<LegacyTemplate> = self.blobtend.db().setting().await?;
         match template.and_then(|template| template.key_of(&self.owner)) {
             Some(key) if self.falls_back_to(&key).await? => {
-                Ok(self.blobtend.reconciler().await?.legacy_object(&self.owner).await?)
+                Ok(legacy_object(self.blobtend.store().await?, key).await?)
             }
             _ => Ok(None),
         }

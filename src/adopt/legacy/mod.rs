@@ -2,3 +2,4 @@
 
 pub mod backfill;
 mod fallback;
+mod template;

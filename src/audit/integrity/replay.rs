@@ -23,8 +23,8 @@ const BATCHES_AHEAD: usize = 8;
 #[derive(Default)]
 pub(super) struct Replay {
     owners: Gathering<Numbering>,
-    slots: Gathering<Strand<(OwnerId, Slot)>>,
-    keys: Gathering<Strand<ObjectKey>>,
+    slots: Gathering<SubjectEvents<(OwnerId, Slot)>>,
+    keys: Gathering<SubjectEvents<ObjectKey>>,
 }
 
 /// One owner's events at consecutive positions, with consecutive sequences.
@@ -38,7 +38,7 @@ struct Numbering {
 
 /// One owner's events about one subject, at consecutive positions.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-struct Strand<S, E = String> {
+struct SubjectEvents<S, E = String> {
     subject: S,
     position: u64,
     owner: OwnerId,
@@ -93,11 +93,11 @@ impl Replay {
 /// Merging and decoding are half of the work, so they get a core of their own.
 fn decode_ahead<'scope, S: Ord + DeserializeOwned + Send + 'scope>(
     scope: &'scope Scope<'scope, '_>,
-    strands: Sorted<Strand<S>>,
-) -> impl Iterator<Item = Result<Strand<S, Event>>> {
+    subjects: Sorted<SubjectEvents<S>>,
+) -> impl Iterator<Item = Result<SubjectEvents<S, Event>>> {
     let (sender, batches) = mpsc::sync_channel(BATCHES_AHEAD);
     scope.spawn(move || {
-        let mut decoded = strands.map(|strand| Ok(strand?.decode()));
+        let mut decoded = subjects.map(|gathered| Ok(gathered?.decode()));
         loop {
             let batch: Vec<_> = decoded.by_ref().take(BATCH_STRANDS).collect();
             if batch.is_empty() || sender.send(batch).is_err() {
@@ -123,20 +123,20 @@ fn check_sequences(runs: Sorted<Numbering>, findings: &mut Findings) -> Result<(
 }
 
 fn replay_slots(
-    strands: impl Iterator<Item = Result<Strand<(OwnerId, Slot), Event>>>,
+    subjects: impl Iterator<Item = Result<SubjectEvents<(OwnerId, Slot), Event>>>,
     mut tables: Option<&mut Tables>,
     findings: &mut Findings,
 ) -> Result<()> {
-    let (mut strands, mut audit, mut projector) =
-        (strands.peekable(), SlotAudit::default(), Projector::default());
-    while let Some(strand) = strands.next().transpose()? {
-        let ((owner, slot), mut last) = (&strand.subject, strand.position);
-        for (position, event) in (strand.position..).zip(strand.events) {
+    let (mut subjects, mut audit, mut projector) =
+        (subjects.peekable(), SlotAudit::default(), Projector::default());
+    while let Some(gathered) = subjects.next().transpose()? {
+        let ((owner, slot), mut last) = (&gathered.subject, gathered.position);
+        for (position, event) in (gathered.position..).zip(gathered.events) {
             projector.follow(&event)?;
             audit.follow(&event).or_else(|breach| findings.breach(position, owner, event.name(), breach))?;
             last = position;
         }
-        if !matches!(strands.peek(), Some(Ok(next)) if next.subject == strand.subject) {
+        if !matches!(subjects.peek(), Some(Ok(next)) if next.subject == gathered.subject) {
             let ending = std::mem::take(&mut audit).finish();
             ending.or_else(|breach| findings.breach(last, owner, "Selected", breach))?;
             if let Some((tables, row)) = tables.as_mut().zip(projector.pointer_row(owner, slot)) {
@@ -148,13 +148,13 @@ fn replay_slots(
 }
 
 fn replay_keys(
-    strands: impl Iterator<Item = Result<Strand<ObjectKey, Event>>>,
+    subjects: impl Iterator<Item = Result<SubjectEvents<ObjectKey, Event>>>,
     mut tables: Option<Tables>,
     mut images: Option<&mut Spool<Current>>,
     findings: &mut Findings,
 ) -> Result<()> {
-    let (mut strands, mut projector) = (strands.peekable(), Projector::default());
-    while let Some(first) = strands.next().transpose()? {
+    let (mut subjects, mut projector) = (subjects.peekable(), Projector::default());
+    while let Some(first) = subjects.next().transpose()? {
         let (key, owner, mut audit) = (&first.subject, &first.owner, KeyAudit::new(first.owner.clone()));
         let mut follow = |position: u64, owner: &OwnerId, events: Vec<Event>| {
             (position..).zip(events).try_for_each(|(position, event)| {
@@ -164,9 +164,10 @@ fn replay_keys(
             })
         };
         follow(first.position, owner, first.events)?;
-        while let Some(Ok(strand)) = strands.next_if(|next| matches!(next, Ok(next) if next.subject == *key))
+        while let Some(Ok(gathered)) =
+            subjects.next_if(|next| matches!(next, Ok(next) if next.subject == *key))
         {
-            follow(strand.position, &strand.owner, strand.events)?;
+            follow(gathered.position, &gathered.owner, gathered.events)?;
         }
         if let Some((tables, row)) = tables.as_mut().zip(projector.object_row(key, owner)) {
             tables.objects.expect(&row, findings)?;
@@ -189,11 +190,11 @@ impl Findings {
     }
 }
 
-impl<S> Strand<S> {
+impl<S> SubjectEvents<S> {
     /// The first pass kept only payloads that decode.
-    fn decode(self) -> Strand<S, Event> {
+    fn decode(self) -> SubjectEvents<S, Event> {
         let events = self.events.iter().filter_map(|payload| serde_json::from_str(payload).ok()).collect();
-        Strand { subject: self.subject, position: self.position, owner: self.owner, events }
+        SubjectEvents { subject: self.subject, position: self.position, owner: self.owner, events }
     }
 }
 
@@ -214,17 +215,17 @@ impl<T: Ord + Serialize + DeserializeOwned> Gathering<T> {
     }
 }
 
-impl<S: Clone + Ord + Serialize + DeserializeOwned> Gathering<Strand<S>> {
+impl<S: Clone + Ord + Serialize + DeserializeOwned> Gathering<SubjectEvents<S>> {
     fn add(&mut self, subject: &S, position: u64, owner: &OwnerId, payload: &str) -> Result<()> {
-        if let Some(strand) = &mut self.latest
-            && strand.events.len() < STRAND_EVENTS
-            && strand.position + strand.events.len() as u64 == position
-            && (&strand.subject, &strand.owner) == (subject, owner)
+        if let Some(gathered) = &mut self.latest
+            && gathered.events.len() < STRAND_EVENTS
+            && gathered.position + gathered.events.len() as u64 == position
+            && (&gathered.subject, &gathered.owner) == (subject, owner)
         {
-            strand.events.push(payload.to_owned());
+            gathered.events.push(payload.to_owned());
             return Ok(());
         }
         let events = vec![payload.to_owned()];
-        self.start(Strand { subject: subject.clone(), position, owner: owner.clone(), events })
+        self.start(SubjectEvents { subject: subject.clone(), position, owner: owner.clone(), events })
     }
 }

@@ -7,11 +7,12 @@ mod when;
 
 use std::time::Duration;
 
-use blobtend_reconciler::{Control, Outcome, ReconcileOptions, Reconciler, Run};
+use blobtend_reconciler::{Control, Outcome, ReconcileOptions, Reconciler, Run, reconcile, sweep};
 
 use crate::{Blobtend, Result};
 
 pub use job::Job;
+pub(crate) use turn::run_in_turn;
 pub use when::{LeaseTime, Schedule};
 
 /// When the jobs run. The default is a sweep every minute and a reconcile every night.
@@ -87,7 +88,7 @@ impl Worker {
             }
             pause = match answer {
                 Ok(Ok(turn)) => {
-                    let result = turn.run(&control, |control| self.perform(control)).await;
+                    let result = run_in_turn(turn, &control, |control| self.perform(control)).await;
                     complain(job, &result);
                     observe(self.job, turn::outcome(&result));
                     Duration::ZERO
@@ -102,12 +103,12 @@ impl Worker {
         if self.job == Job::Reconcile {
             let options =
                 ReconcileOptions { allow_unknown: self.timetable.allow_unknown, ..Default::default() };
-            return Ok(self.reconciler().await?.reconcile(options, &control).await?);
+            return Ok(reconcile(&self.reconciler().await?, options, &control).await?);
         }
         if let Err(error) = self.restore_mark().await {
             tracing::warn!(%error, "the mark could not be put back");
         }
-        Ok(self.reconciler().await?.sweep(&control).await?)
+        Ok(sweep(&self.reconciler().await?, &control).await?)
     }
 
     /// The hook's backlog has a task of its own here, so that a long one holds up no sweep.
@@ -119,7 +120,7 @@ impl Worker {
     /// An address that has never written has none to protect, and must not stop the right database.
     async fn restore_mark(&self) -> Result<()> {
         if self.blobtend.db().marks().await?.own.is_some() {
-            self.blobtend.reconciler().await?.leave_mark().await?;
+            self.blobtend.ownership().await?.leave_mark().await?;
         }
         Ok(())
     }

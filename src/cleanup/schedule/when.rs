@@ -97,7 +97,7 @@ impl LeaseTime {
 
     /// The time between heartbeats, and between looks at a job. Several may be lost in one lease.
     pub(super) fn beat(self) -> Duration {
-        self.0 / 6
+        blobtend_reconciler::Turn::beat(self.0)
     }
 }
 

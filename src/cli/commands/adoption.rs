@@ -53,6 +53,9 @@ pub enum Legacy {
     Set {
         /// Such as users/{owner}/avatar.jpg
         template: LegacyTemplate,
+        /// Give up another template that is still in use; with the same one, take its folder from another database
+        #[arg(long)]
+        force: bool,
     },
     /// Copy legacy objects to new keys. Deletes nothing
     Backfill {
@@ -75,8 +78,12 @@ pub enum Legacy {
         #[arg(long, value_name = "FILE")]
         report: Option<PathBuf>,
     },
-    /// End the fallback
-    Unset,
+    /// End the fallback, once no slot uses it and its objects are retired
+    Unset {
+        /// End it anyway: those slots lose their images, and nothing removes those objects
+        #[arg(long)]
+        force: bool,
+    },
 }
 
 pub async fn import(session: &Session, args: Import) -> Result<Exit, Failure> {
@@ -133,7 +140,10 @@ fn command_allowing(changes: u64) -> String {
 pub async fn legacy(session: &Session, action: Legacy) -> Result<Exit, Failure> {
     let control = &session.control;
     match action {
-        Legacy::Set { template } => {
+        Legacy::Set { template, force: true } => {
+            session.show(&session.watch(session.open().await?.force_legacy(template, control)).await?)
+        }
+        Legacy::Set { template, force: false } => {
             session.show(&session.watch(session.open().await?.set_legacy(template, control)).await?)
         }
         Legacy::Backfill { limit } => {
@@ -149,9 +159,13 @@ pub async fn legacy(session: &Session, action: Legacy) -> Result<Exit, Failure> 
             };
             session.show(&session.watch(blobtend.retire(options, control)).await?)
         }
-        Legacy::Unset => {
+        Legacy::Unset { force } => {
             let blobtend = session.open_existing().await?;
-            blobtend.unset_legacy().await?;
+            if force {
+                blobtend.abandon_legacy().await?
+            } else {
+                blobtend.unset_legacy().await?
+            }
             session.show(&blobtend.config().await?)
         }
     }
@@ -221,7 +235,8 @@ impl View for LegacyCount {
             "found",
             if self.found == 0 { "no object fits it; check the template" } else { "" },
         )?;
-        write_row(out, self.legacy_slots, "serving", "next: blobtend legacy backfill")
+        write_row(out, self.legacy_slots, "serving", "next: blobtend legacy backfill")?;
+        write_needs(&self.needs, out)
     }
 }
 

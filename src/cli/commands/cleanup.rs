@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use blobtend::{
-    Blobtend, Claimant, Error, KeyPattern, KeyPatterns, OwnerId, Receipt, ReconcileOptions, Run, Stakes,
+    Blobtend, ClaimPreview, Claimant, Error, KeyPattern, KeyPatterns, OwnerId, Receipt, ReconcileOptions, Run,
 };
 use clap::Args;
 use serde::Serialize;
@@ -126,7 +126,7 @@ impl View for Erased {
 struct Claimed {
     exclusive: bool,
     #[serde(flatten)]
-    stakes: Stakes,
+    stakes: ClaimPreview,
 }
 
 pub async fn claim(session: &Session, terms: Claim) -> Result<Exit, Failure> {

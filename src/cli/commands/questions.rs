@@ -94,6 +94,15 @@ impl View for Receipt {
         if let Some(next) = self.next {
             writeln!(out, "There are more keys. For the next page: blobtend receipt OWNER --after {next}")?;
         }
+        for file in &self.unsure {
+            writeln!(
+                out,
+                "  {}  may be theirs, and was kept: {}",
+                printable(&file.key),
+                printable(&file.why)
+            )?;
+        }
+        self.notes.iter().try_for_each(|note| writeln!(out, "Note: {note}."))?;
         write_needs(&self.needs, out)
     }
 

@@ -21,6 +21,7 @@ pub fn in_words(progress: Progress) -> String {
         Phase::Deciding => "Deciding",
         Phase::Removing => "Removing",
         Phase::Delivering => "Telling the cache hook",
+        _ => "Working",
     };
     format!("{verb}: {}", HumanCount(progress.done))
 }

@@ -2,7 +2,7 @@
 
 use std::io::{Result, Write};
 
-use blobtend::{Counts, ForeignShape, Kind, Outcome, QueueEntry, Run, Stakes};
+use blobtend::{ClaimPreview, Counts, ForeignShape, Kind, Outcome, QueueEntry, Run};
 use indicatif::{DecimalBytes as Size, HumanCount as Count};
 
 use super::{printable, time, write_needs, write_row};
@@ -42,6 +42,12 @@ impl View for Vec<Run> {
         )?;
         self.iter().try_for_each(|run| {
             let Counts { listed, orphans, removed, .. } = run.counts;
+            // A run that was killed has recorded only some of what it did.
+            let removed = if run.outcome == Outcome::Unfinished {
+                format!("at least {removed}")
+            } else {
+                removed.to_string()
+            };
             let (started, kind) = (time(run.started_at), run.kind.in_words());
             writeln!(
                 out,
@@ -74,7 +80,7 @@ impl View for Vec<QueueEntry> {
     }
 }
 
-impl View for Stakes {
+impl View for ClaimPreview {
     fn write(&self, out: &mut dyn Write) -> Result<()> {
         writeln!(out, "This database's view of {}:", self.place)?;
         write_counts(&self.counts, out)?;
@@ -94,6 +100,9 @@ impl View for Stakes {
         if self.unknown_seals > 0 {
             warnings.push("A log that is ahead of this one, or another log, has cleaned here. Its newer images will become orphans.".into());
         }
+        if self.unknown_runs > 0 && self.unknown_marks + self.unknown_seals == 0 {
+            warnings.push("This database has no record of the last runs here, so it is a copy or a backup. Stop the original first.".into());
+        }
         if self.queued > 0 {
             warnings.push(format!(
                 "The next run will remove {} deleted keys that are queued; see `blobtend queue list`.",
@@ -106,16 +115,21 @@ impl View for Stakes {
 
 fn write_counts(counts: &Counts, out: &mut dyn Write) -> Result<()> {
     let bytes = |bytes, what: &str| if bytes > 0 { format!("{} {what}", Size(bytes)) } else { String::new() };
-    let removed =
-        [bytes(counts.bytes_freed, "freed"), bytes(counts.bytes_hidden, "still stored as old versions")];
-    let removed = removed.join(" ").trim().to_owned();
+    let removed = [
+        bytes(counts.bytes_freed, "freed"),
+        bytes(counts.bytes_unverified, "freed if they were still there"),
+        bytes(counts.bytes_hidden, "still stored as old versions"),
+    ];
+    let removed = Vec::from_iter(removed.into_iter().filter(|part| !part.is_empty())).join(", ");
     // Keys that an earlier run removed can free bytes in this one.
     let freed = if counts.removed == 0 { format!("; {removed}") } else { String::new() };
     let rows = [
         (counts.listed, "listed", String::new()),
         (counts.live, "live", String::new()),
-        (counts.retained, "retained", "inside the retention window".into()),
-        (counts.foreign, "foreign", "not blobtend's; kept".into()),
+        (counts.derived, "derived", "of the live; named after an image in use, as thumbnails are".into()),
+        (counts.retained, "retained", "not yet due".into()),
+        (counts.awaiting_import, "waiting", "of the retained; for a complete import to confirm them".into()),
+        (counts.foreign, "foreign", "not blobtend's to remove; kept".into()),
         (counts.orphans, "orphans", bytes(counts.orphan_bytes, "to remove")),
         (counts.held, "held", "of the orphans; kept".into()),
         (counts.missing, "missing", String::new()),
@@ -129,7 +143,7 @@ fn write_counts(counts: &Counts, out: &mut dyn Write) -> Result<()> {
             format!("multipart uploads; {} aborted", counts.aborted_uploads),
         ),
         (counts.failed, "failed", String::new()),
-        (counts.rewritten, "rewritten", "since they were deleted; kept".into()),
+        (counts.rewritten, "rewritten", "since they were judged; kept".into()),
         (counts.hook_accepted, "messages", "accepted by the cache hook".into()),
     ];
     for (count, name, remark) in rows.into_iter().filter(|(count, name, _)| *count > 0 || *name == "orphans")

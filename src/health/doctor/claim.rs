@@ -1,32 +1,21 @@
 //! Would a run be allowed to remove bytes? Asking writes nothing.
 
-use blobtend_reconciler::Reconciler;
+use blobtend_reconciler::Ownership;
 use blobtend_storage::Store;
 
 use super::Grade;
 use super::chart::{Chart, in_time};
 use super::database::Found;
-use crate::Settings;
 
 const CLAIM: &str = "claim";
 const VACANT: &str = "the prefix is empty, so the first write claims it";
 const HOW_TO_CLAIM: &str = "make sure that this is the database that knows those images: `blobtend reconcile --dry-run`, then `blobtend claim`";
 const UNCHECKED: &str = "fix the failures above, then run `blobtend doctor` again";
 
-pub(super) async fn check(settings: &Settings, database: &Found, store: Option<Store>, chart: &mut Chart) {
+pub(super) async fn check(database: &Found, store: Option<Store>, chart: &mut Chart) {
     let verdict = match (database.usable(), store) {
         (Some(database), Some(store)) => {
-            let (database, actor) = (database.clone(), settings.actor.clone());
-            let reconciler = Reconciler {
-                database,
-                store,
-                actor,
-                on_behalf_of: None,
-                retention: Default::default(),
-                removal: settings.removal,
-                delivers_backlog: false,
-            };
-            in_time(reconciler.check_ownership()).await.map(|proof| match proof {
+            in_time(Ownership { database, store: &store }.check()).await.map(|proof| match proof {
                 Ok(Some(claim)) => Ok(claim.in_words()),
                 Ok(None) => Ok(VACANT),
                 Err(unproved) => Err(unproved.to_string()),

@@ -31,7 +31,7 @@ impl Blobtend {
         let database = database::check(settings, &mut chart).await;
         let store = store::check(settings, &database, &mut chart).await;
         clocks::check(&database, store.as_ref(), &mut chart).await;
-        claim::check(settings, &database, store, &mut chart).await;
+        claim::check(&database, store, &mut chart).await;
         let temporary = std::env::temp_dir();
         let spool = tempfile::tempfile().map(|_| format!("{} is writable", temporary.display()));
         chart.judge("temporary_files", spool, "set TMPDIR to a writable folder; a large scan needs one");

@@ -38,7 +38,7 @@ impl Key {
             Verdict::Live => "good",
             Verdict::Missing | Verdict::Changed => "bad",
             Verdict::Orphan | Verdict::Held | Verdict::Deleted | Verdict::Hidden => "warn",
-            Verdict::Retained | Verdict::Foreign | Verdict::Removed | Verdict::Unknown => "plain",
+            _ => "plain",
         }
     }
 }

@@ -51,6 +51,11 @@ struct Receipt {
     pending: u64,
     /// What stands in the way.
     needs: Vec<String>,
+    /// Files that may be the owner's, and that the erase left.
+    #[schema(max_items = 1000)]
+    unsure: Vec<UnsureFile>,
+    /// What the store may still keep, although it has confirmed every removal.
+    notes: Vec<String>,
     #[schema(max_items = 1000)]
     keys: Vec<ErasedKey>,
     /// If there are more keys, the `after` that lists them.
@@ -77,6 +82,13 @@ struct ErasedKey {
     /// Why it is pending.
     #[schema(required)]
     why: Option<String>,
+}
+
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "only described")]
+struct UnsureFile {
+    key: String,
+    why: String,
 }
 
 /// Erase an owner

@@ -21,6 +21,13 @@ pub struct Unfinished {
     id: String,
 }
 
+impl Unfinished {
+    /// The name that it would have had.
+    pub fn key(&self) -> &ObjectKey {
+        &self.key
+    }
+}
+
 impl Store {
     /// The uploads under the prefix that began by `cutoff`. A store without the API has none.
     pub async fn uploads_begun_by(&self, cutoff: Time) -> Result<Vec<Unfinished>> {

@@ -1,5 +1,7 @@
 //! The removal queue as people and reports see it.
 
+use std::collections::HashMap;
+
 use blobtend_domain::{ObjectKey, OwnerId, RunId, Time};
 use serde::Serialize;
 
@@ -43,6 +45,12 @@ pub struct QueueEntry {
     /// When a run found that the name had been written again, and ended the entry without a removal.
     #[sqlx(default)]
     pub kept_at: Option<Time>,
+    /// When the run that queued it began to look, if that was before `queued_at`.
+    #[serde(skip)]
+    pub judged_at: Option<Time>,
+    /// Of the file that is meant, where another program may write the name again.
+    #[serde(skip)]
+    pub etag: Option<String>,
 }
 
 impl QueueEntry {
@@ -74,6 +82,7 @@ pub struct QueueCounts {
 fn select_entries() -> String {
     format!(
         "SELECT key, owner, size, queued_at, attempts, last_error, next_attempt_at, parked, removed_by,
+            judged_at, etag,
             nullif(answer, 'kept') AS answer,
             CASE WHEN answer = 'kept' THEN NULL ELSE removed_at END AS removed_at,
             CASE WHEN answer = 'kept' THEN removed_at END AS kept_at,
@@ -105,6 +114,11 @@ impl Database {
             select_entries()
         );
         self.sql(&sql).json(keys).all().await
+    }
+
+    /// The latest entry of each of these keys that has one.
+    pub async fn latest_removals(&self, keys: &[&ObjectKey]) -> Result<HashMap<ObjectKey, QueueEntry>> {
+        Ok(self.removals_of(keys).await?.into_iter().map(|entry| (entry.key.clone(), entry)).collect())
     }
 
     /// Counts one owner's unfinished entries, or everyone's.

@@ -3,8 +3,8 @@
 use blobtend_domain::{ObjectKey, OwnerId};
 
 use crate::error::Result;
-use crate::records::hook::{LAST_ERASED, awaits_hook};
-use crate::{Database, QueueEntry};
+use crate::records::hook::LAST_ERASED;
+use crate::{Database, QueueEntry, StillQueued};
 
 impl Database {
     /// The next hidden keys, of one owner or of all, in order of owner and key.
@@ -33,18 +33,9 @@ impl Database {
         self.sql(sql).names().await
     }
 
-    /// Those of these keys that are still hidden, not protected and not awaiting the cache hook, and
-    /// that the log has a `Deleted` for.
-    pub async fn still_hidden(&self, keys: &[&ObjectKey]) -> Result<Vec<ObjectKey>> {
-        let sql = format!(
-            "SELECT wanted.value FROM jsonb_array_elements_text($1::jsonb) AS wanted
-             WHERE EXISTS (SELECT 1 FROM blobtend.removals WHERE key = wanted.value AND answer = 'hidden' AND NOT {})
-              AND NOT EXISTS (SELECT 1 FROM blobtend.protected WHERE key = wanted.value)
-              AND EXISTS (SELECT 1 FROM blobtend.events
-                          WHERE object_key = wanted.value AND event_type = 'Deleted')",
-            awaits_hook()
-        );
-        self.select_keys(&sql, keys).await
+    /// Those of these keys that are still hidden.
+    pub async fn still_hidden(&self, keys: &[&ObjectKey]) -> Result<Vec<StillQueued>> {
+        self.entries_where("answer = 'hidden'", keys).await
     }
 
     /// Those of these keys that were deleted by their owner's last erase, or before it.
@@ -55,11 +46,7 @@ impl Database {
                AND {LAST_ERASED} >= (SELECT max(position + 0) FROM blobtend.events WHERE object_key = removals.key)
              ORDER BY key"
         );
-        self.select_keys(&sql, keys).await
-    }
-
-    async fn select_keys(&self, sql: &str, among: &[&ObjectKey]) -> Result<Vec<ObjectKey>> {
-        self.sql(sql).json(among).names().await
+        self.sql(&sql).json(keys).names().await
     }
 
     /// Records that no version of these keys is left. Returns their entries, leaving out those that

@@ -3,13 +3,37 @@
 //! Entries are not leased, so a killed run blocks nothing. Two runs may remove the same dead key;
 //! only the one that finishes the entry counts it.
 
-use blobtend_domain::{ObjectKey, OwnerId, RunId, Time};
+use blobtend_domain::{Nominee, ObjectKey, OwnerId, RunId, Time};
 use serde_json::json;
 
 use crate::db::dialect::unpack;
 use crate::error::Result;
 use crate::records::hook::awaits_hook;
 use crate::{Counter, Database, rfc3339};
+
+/// An entry whose turn has come.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Due {
+    /// What is to be removed.
+    pub key: ObjectKey,
+    /// How often that has failed.
+    pub attempts: u64,
+    /// Whether the run that queued it saw it in the store.
+    pub seen: bool,
+}
+
+/// What the database says of an entry just before its bytes go.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct StillQueued {
+    /// What is to be removed.
+    pub key: ObjectKey,
+    /// Whether the log has a `Deleted` for it.
+    pub is_deleted: bool,
+    /// Whether something else may use it.
+    pub is_protected: bool,
+    /// Whether the cache hook has yet to accept its owner's erase.
+    pub awaits_hook: bool,
+}
 
 /// A removal that the store refused.
 #[derive(Debug, Clone)]
@@ -25,46 +49,50 @@ pub struct Failure {
 }
 
 impl Database {
-    /// The next keys that are due for removal, with their attempts so far, in key order.
-    pub async fn due_removals(
-        &self,
-        owner: Option<&OwnerId>,
-        after: &str,
-        limit: usize,
-    ) -> Result<Vec<(ObjectKey, u64)>> {
+    /// The next keys that are due for removal, in key order.
+    pub async fn due_removals(&self, owner: Option<&OwnerId>, after: &str, limit: usize) -> Result<Vec<Due>> {
         // An erase does not wait for a back-off.
         let sql = "
-            SELECT string_agg(concat(key, '\x1f', attempts), '\x1e') FROM (
-                SELECT key, attempts FROM blobtend.removals
+            SELECT string_agg(concat(key, '\x1f', attempts, '\x1f', CASE WHEN seen THEN 1 END), '\x1e') FROM (
+                SELECT key, attempts, seen FROM blobtend.removals
                 WHERE removed_at IS NULL AND key > $2 AND coalesce(owner = $1,
                     NOT parked AND coalesce(next_attempt_at <= (SELECT now FROM blobtend.clock), true))
                 ORDER BY key LIMIT $3) AS due";
         let packed = self.sql(sql).maybe_text(owner).text(after).integer(limit).packed().await?;
         let mut due = Vec::new();
         for record in unpack(&packed) {
-            let [key, attempts] = record?;
-            due.push((key.parse()?, attempts.parse()?));
+            let [key, attempts, seen] = record?;
+            due.push(Due { key: key.parse()?, attempts: attempts.parse()?, seen: !seen.is_empty() });
         }
         due.sort_unstable();
         Ok(due)
     }
 
-    /// Those of these keys that are still queued, not protected and not awaiting the cache hook, and
-    /// whether the log has a `Deleted` for each.
-    pub async fn still_queued(&self, keys: &[&ObjectKey]) -> Result<Vec<(ObjectKey, bool)>> {
+    /// Those of these keys that are still queued.
+    pub async fn still_queued(&self, keys: &[&ObjectKey]) -> Result<Vec<StillQueued>> {
+        self.entries_where("removed_at IS NULL", keys).await
+    }
+
+    pub(super) async fn entries_where(
+        &self,
+        condition: &str,
+        keys: &[&ObjectKey],
+    ) -> Result<Vec<StillQueued>> {
         let sql = format!(
             "SELECT string_agg((
                 SELECT concat(key, '\x1f', (SELECT max(position + 0) FROM blobtend.events
-                                            WHERE object_key = wanted.value AND event_type = 'Deleted'))
-                FROM blobtend.removals WHERE key = wanted.value AND removed_at IS NULL AND NOT {}
-                AND (SELECT 1 FROM blobtend.protected WHERE protected.key = wanted.value) IS NULL), '\x1e')
+                                            WHERE object_key = wanted.value AND event_type = 'Deleted'),
+                              '\x1f', (SELECT 1 FROM blobtend.protections WHERE protections.key = wanted.value),
+                              '\x1f', CASE WHEN {} THEN 1 END)
+                FROM blobtend.removals WHERE key = wanted.value AND {condition} LIMIT 1), '\x1e')
             FROM jsonb_array_elements_text($1::jsonb) AS wanted",
             awaits_hook()
         );
         let packed = self.sql(&sql).json(keys).packed().await?;
-        let read = |record: Result<[&str; 2]>| {
-            let [key, deleted_at] = record?;
-            Ok((key.parse()?, !deleted_at.is_empty()))
+        let read = |record: Result<[&str; 4]>| {
+            let [key, flags @ ..] = record?;
+            let [is_deleted, is_protected, awaits_hook] = flags.map(|flag| !flag.is_empty());
+            Ok(StillQueued { key: key.parse()?, is_deleted, is_protected, awaits_hook })
         };
         unpack(&packed).map(read).collect()
     }
@@ -128,19 +156,20 @@ impl Database {
 
     /// Queues deleted keys again, as of `seen_after`, that a listing begun then still showed. A key
     /// that was removed since then is left alone: the listing is simply older.
-    pub async fn requeue(&self, keys: &[(&OwnerId, &ObjectKey, u64)], seen_after: Time) -> Result<()> {
+    pub async fn requeue(&self, keys: &[(&OwnerId, &Nominee)], seen_after: Time) -> Result<()> {
         if keys.is_empty() {
             return Ok(());
         }
         let sql = "
-            INSERT INTO blobtend.removals (owner, key, size, round, queued_at)
-            SELECT seen.value ->> 0, seen.value ->> 1, (seen.value ->> 2)::bigint,
+            INSERT INTO blobtend.removals (owner, key, size, seen, etag, round, queued_at)
+            SELECT seen.value ->> 0, seen.value ->> 1, (seen.value ->> 2)::bigint, true, seen.value ->> 3,
                    1 + (SELECT count(*) FROM blobtend.removals WHERE key = seen.value ->> 1), $2::timestamptz
             FROM jsonb_array_elements($1::jsonb) AS seen
             WHERE NOT EXISTS (SELECT 1 FROM blobtend.removals WHERE key = seen.value ->> 1
                               AND (removed_at IS NULL OR removed_at > $2::timestamptz))
             ORDER BY 2 ON CONFLICT DO NOTHING";
-        self.sql(sql).json(keys).time(seen_after).run().await
+        let rows: Vec<_> = keys.iter().map(|(owner, it)| (owner, &it.key, it.size, &it.etag)).collect();
+        self.sql(sql).json(rows).time(seen_after).run().await
     }
 
     /// Drops these keys' unfinished entries, so that their bytes stay.

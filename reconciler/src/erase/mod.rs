@@ -1,0 +1,8 @@
+//! Removes everything of one owner, without waiting for the window, and accounts for it.
+
+mod job;
+mod receipt;
+mod search;
+
+pub use job::erase;
+pub use receipt::{ErasedKey, Receipt, receipt};
