@@ -56,7 +56,7 @@ tests:
       - { series: 'blobtend_drifted_objects{job="blobtend"}', values: 0x20 }
       - { series: 'blobtend_removals_parked{job="blobtend"}', values: 2x20 }
       - { series: 'blobtend_retention_seconds{job="blobtend"}', values: 604800x20 }
-      - { series: 'blobtend_oldest_unreferenced_age_seconds{job="blobtend"}', values: 700000x20 }
+      - { series: 'blobtend_oldest_unreferenced_age_seconds{job="blobtend"}', values: 1400000x20 }
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 20m
@@ -65,6 +65,17 @@ tests:
           - { labels: '{alertname="BlobtendObjectsKeptInDoubt"}', value: 1 }
           - { labels: '{alertname="BlobtendRemovalsParked"}', value: 1 }
           - { labels: '{alertname="BlobtendOrphansOverdue"}', value: 1 }
+
+  - name: a file that waits for a weekly import is quiet
+    interval: 1m
+    input_series:
+      - { series: 'up{job="blobtend"}', values: 1x20 }
+      - { series: 'blobtend_retention_seconds{job="blobtend"}', values: 604800x20 }
+      - { series: 'blobtend_oldest_unreferenced_age_seconds{job="blobtend"}', values: 1200000x20 }
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS)
+        eval_time: 20m
+        exp_samples: []
 
   - name: a cache hook that stays behind is raised, and a short outage is not
     interval: 1m

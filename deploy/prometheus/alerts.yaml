@@ -71,16 +71,17 @@ groups:
         annotations:
           summary: The store keeps refusing removals. See `blobtend queue list`, then `blobtend queue retry`.
 
+      # A file that an import replaced may wait a week for the next import.
       - alert: BlobtendOrphansOverdue
-        expr: max by (job) (blobtend_oldest_unreferenced_age_seconds - blobtend_retention_seconds) > 24 * 3600
+        expr: max by (job) (blobtend_oldest_unreferenced_age_seconds - blobtend_retention_seconds) > 8 * 24 * 3600
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: An object has outlived the retention window by a day.
+          summary: An object has outlived the retention window by eight days. `blobtend reconcile --dry-run --report FILE` says why.
 
       - alert: BlobtendCacheHookBehind
         expr: max by (job) (blobtend_hook_oldest_undelivered_age_seconds) > 15 * 60
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: The cache hook is failing or slow, so caches are stale and erased images are kept. See `blobtend status`.
+          summary: The cache hook is failing, slow or paused, so caches are stale and erased images are kept. See `blobtend status`.
