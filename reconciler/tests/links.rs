@@ -46,7 +46,8 @@ async fn reconcile_after_moving(from: &str, to: &str) -> Counts {
 }
 
 #[tokio::test]
-async fn a_file_that_a_pointer_reaches_through_a_link_is_held() {
-    assert_eq!(reconcile_after_moving("avatars/ann", "avatars/anna").await.held, 1);
+async fn a_file_that_a_pointer_reaches_through_a_link_is_kept() {
+    // Its name is the same in another folder.
+    assert_eq!(reconcile_after_moving("avatars/ann", "avatars/anna").await.derived, 1);
     assert_eq!(reconcile_after_moving(SELECTED, &SELECTED.replace("0123", "ffff")).await.held, 1);
 }

@@ -8,7 +8,7 @@ use crate::world::{NO_WINDOW, World};
 everywhere!(
     a_missing_image_is_reported_and_keeps_its_pointer,
     an_overwritten_image_is_reported_and_not_served,
-    a_deleted_key_that_reappears_is_removed_again_without_an_event,
+    a_removed_key_that_someone_puts_back_is_held,
     a_lost_or_wrong_projection_row_costs_no_image,
     a_queue_entry_that_no_event_backs_removes_nothing,
     an_event_from_a_newer_build_stops_every_job,
@@ -36,15 +36,15 @@ fn an_overwritten_image_is_reported_and_not_served(world: &World) {
     world.store.holds_only([same_size, other_size]);
 }
 
-fn a_deleted_key_that_reappears_is_removed_again_without_an_event(world: &World) {
+fn a_removed_key_that_someone_puts_back_is_held(world: &World) {
     let [old, current] = world.uploads_long_ago("42");
     world.run("reconcile").exits(0).with(json!({ "removed": 1 }));
     let history = world.history("42");
     world.store.put(&old, "back from a copy of the bucket");
 
-    world.run("reconcile").exits(0).with(json!({ "orphans": 1, "removed": 1 }));
+    world.run("reconcile").exits(3).with(json!({ "held": 1, "removed": 0 })).says("someone put it there");
 
-    world.store.holds_only([current]);
+    world.store.holds_only([old, current]);
     assert_eq!(world.history("42"), history);
 }
 

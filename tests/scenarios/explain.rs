@@ -94,7 +94,7 @@ fn a_key_is_followed_through_the_queue_and_back(world: &World) {
     world.run_as_text(&format!("explain {key}")).says("Superseded").says(&format!("run {run} removed it"));
 
     world.store.put(&key, png(1));
-    explain(world, &key, "orphan").says("again in the store");
+    explain(world, &key, "held").says("in the store again");
 }
 
 fn unknown_orphans_are_held_as_a_run_would_hold_them(world: &World) {

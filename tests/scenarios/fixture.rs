@@ -1,6 +1,6 @@
-//! What version 1 of the formats left behind, in `tests/fixtures/v1`, still opens and means the same.
+//! What each version of the formats left behind, in `tests/fixtures`, still opens and means the same.
 //!
-//! Once that is released, a failure here is mended in blobtend, and never by making the fixture again.
+//! Once one is released, a failure here is mended in blobtend, and never by making the fixture again.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -12,16 +12,26 @@ use serde_json::{Value, json};
 
 use crate::world::{Database, Engine, NO_WINDOW, Store, World, block_on};
 
-macro_rules! on_both_databases {
+macro_rules! on_every_fixture {
     ($($scenario:ident),+ $(,)?) => {$(
         mod $scenario {
-            scenario!($scenario, sqlite, Sqlite, Directory);
-            scenario!($scenario, postgres, Postgres, Directory, "needs PostgreSQL");
+            on_every_fixture!(v1: $scenario);
+            on_every_fixture!(v2: $scenario);
         }
     )+};
+    ($version:ident: $scenario:ident) => {
+        fn $version(world: &super::World) {
+            super::$scenario(world, &super::Fixture::copied_into(world, stringify!($version)));
+        }
+
+        mod $version {
+            scenario!($version, sqlite, Sqlite, Directory);
+            scenario!($version, postgres, Postgres, Directory, "needs PostgreSQL");
+        }
+    };
 }
 
-on_both_databases!(
+on_every_fixture!(
     it_has_every_kind_of_event_and_record,
     its_schema_migrates_to_that_of_a_new_database,
     every_question_gets_the_answer_of_its_day,
@@ -40,8 +50,8 @@ struct Fixture {
 
 impl Fixture {
     /// Puts a copy in the world. The addresses of the store and the hook are all that changes.
-    fn copied_into(world: &World) -> Self {
-        let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/v1");
+    fn copied_into(world: &World, version: &str) -> Self {
+        let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(version);
         let folder = match &world.database {
             Database::Sqlite(path) => {
                 fs::write(path, fs::read(fixtures.join("sqlite/events.db")).unwrap()).unwrap();
@@ -75,8 +85,7 @@ impl Fixture {
     }
 }
 
-fn it_has_every_kind_of_event_and_record(world: &World) {
-    let fixture = Fixture::copied_into(world);
+fn it_has_every_kind_of_event_and_record(world: &World, fixture: &Fixture) {
     let kinds = |line, field| {
         let values = fixture.answer_to(line).as_array().unwrap().iter().filter_map(|it| it[field].as_str());
         Vec::from_iter(BTreeSet::from_iter(values)).join(" ")
@@ -87,7 +96,8 @@ fn it_has_every_kind_of_event_and_record(world: &World) {
     assert_eq!(kinds("history", "cause"), "cleared erased replaced withdrawn");
     assert_eq!(kinds("history", "reason"), "erased never_selected retired staged superseded unrecorded");
     assert_eq!(kinds("runs", "kind"), "dry_retire dry_run erase reconcile retire retry sweep");
-    let records = "answers counters erasures hook hook_places jobs marks protected removals runs secrets \
+    block_on(world.library().close());
+    let records = "answers counters erasures hook hook_places jobs marks protections removals runs secrets \
                    settings tokens uploads";
     for table in records.split(' ') {
         assert!(!world.database.dump(&[table]).is_empty(), "{table} is empty");
@@ -95,8 +105,8 @@ fn it_has_every_kind_of_event_and_record(world: &World) {
 }
 
 /// So a migration that has been released cannot be edited unnoticed.
-fn its_schema_migrates_to_that_of_a_new_database(world: &World) {
-    let (_fixture, new) = (Fixture::copied_into(world), world.stranger());
+fn its_schema_migrates_to_that_of_a_new_database(world: &World, _: &Fixture) {
+    let new = world.stranger();
     let definitions = match world.database.engine() {
         Engine::Sqlite => "SELECT name, sql FROM sqlite_schema",
         Engine::Postgres => {
@@ -117,9 +127,7 @@ fn its_schema_migrates_to_that_of_a_new_database(world: &World) {
     assert!(differences.is_empty(), "see tests/fixtures/README.md: {differences:#?}");
 }
 
-fn every_question_gets_the_answer_of_its_day(world: &World) {
-    let fixture = Fixture::copied_into(world);
-
+fn every_question_gets_the_answer_of_its_day(world: &World, fixture: &Fixture) {
     for (line, answer) in fixture.expected["answers"].as_object().unwrap() {
         world.run(line).exits(0).with(answer.clone());
     }
@@ -133,8 +141,7 @@ fn every_question_gets_the_answer_of_its_day(world: &World) {
     world.run("rebuild").exits(0).with(json!({ "corrected": 0 }));
 }
 
-fn its_export_verifies_and_is_written_again_byte_for_byte(world: &World) {
-    let fixture = Fixture::copied_into(world);
+fn its_export_verifies_and_is_written_again_byte_for_byte(world: &World, fixture: &Fixture) {
     let head = fixture.answer_to("audit verify --objects")["head"].as_str().unwrap();
     world.write("old.jsonl", fs::read(fixture.folder.join("export.jsonl")).unwrap());
 
@@ -144,8 +151,8 @@ fn its_export_verifies_and_is_written_again_byte_for_byte(world: &World) {
     assert!(world.read("new.jsonl") == world.read("old.jsonl"));
 }
 
-fn its_token_link_and_idempotency_key_still_hold(world: &World) {
-    let (fixture, blobtend) = (Fixture::copied_into(world), world.library());
+fn its_token_link_and_idempotency_key_still_hold(world: &World, fixture: &Fixture) {
+    let blobtend = world.library();
 
     let token = block_on(blobtend.authenticate(fixture.text("token"))).unwrap().unwrap();
     assert_eq!(token.role, Role::Admin);
@@ -159,8 +166,8 @@ fn its_token_link_and_idempotency_key_still_hold(world: &World) {
     world.serves("api", fixture.answer_to("show api")["key"].as_str().unwrap());
 }
 
-fn its_mark_and_its_seal_each_stop_another_database(world: &World) {
-    let (_fixture, stranger) = (Fixture::copied_into(world), world.stranger());
+fn its_mark_and_its_seal_each_stop_another_database(world: &World, _: &Fixture) {
+    let stranger = world.stranger();
     let line = format!("reconcile {NO_WINDOW}");
 
     stranger.run(&line).fails(5, "another database has written");
@@ -170,8 +177,7 @@ fn its_mark_and_its_seal_each_stop_another_database(world: &World) {
     stranger.run(&line).fails(5, "was last cleaned at log position");
 }
 
-fn after_a_claim_cleanup_carries_on_where_it_stopped(world: &World) {
-    let fixture = Fixture::copied_into(world);
+fn after_a_claim_cleanup_carries_on_where_it_stopped(world: &World, fixture: &Fixture) {
     let key = |line| fixture.answer_to(line)["key"].as_str().unwrap();
 
     world.run("sweep").fails(5, "is not claimed by this database at this address");

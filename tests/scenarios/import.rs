@@ -168,6 +168,7 @@ fn a_replaced_name_that_the_application_writes_again_is_kept_until_it_is_importe
     world.import(&["1,avatars/1.jpg", "2,avatars/2.jpg"]).exits(0);
     world.run("claim --yes").exits(0);
     world.store.put("avatars/1.png", "a newer image");
+    world.import(&["1,avatars/1.jpg", "2,avatars/2.jpg"]).exits(0);
 
     world.run(format!("sweep {NO_WINDOW}")).exits(0).with(json!({ "removed": 1 }));
     world
@@ -247,7 +248,7 @@ fn a_name_that_another_program_writes_again_is_held() {
     world.store.put("avatars/1.jpg", "a new image");
     world.run("reconcile --allow-unknown 9").exits(3).with(json!({ "held": 1, "removed": 0 }));
     world.run("claim --yes --exclusive").exits(0);
-    world.run("reconcile").exits(0).with(json!({ "removed": 1 }));
+    world.run("reconcile").exits(3).with(json!({ "held": 1, "removed": 0 }));
 }
 
 #[test]

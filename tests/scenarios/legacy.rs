@@ -174,7 +174,7 @@ fn a_template_needs_its_owner_once_and_can_be_unset() {
         world.run(format!("legacy set '{template}'")).fails(2, "`{owner}` in it once");
     }
     start_with(&world, &["1"]);
-    world.run("legacy unset").exits(0).with(json!({ "legacy": null }));
+    world.run("legacy unset --force").exits(0).with(json!({ "legacy": null }));
     world.run("show 1").exits(0).with(json!({ "key": null }));
     world.run("legacy backfill").fails(2, "legacy set");
 }

@@ -35,6 +35,7 @@ mod import_evidence;
 mod legacy;
 mod links;
 mod metrics;
+mod mixed_releases;
 mod multipart;
 mod names;
 mod one_place;

@@ -70,11 +70,10 @@ fn verdicts_do_not_depend_on_how_names_sort(world: &World) {
     });
 
     world.run("reconcile").exits(0).with(json!({ "listed": 10, "live": 5, "orphans": 5, "removed": 5 }));
-    world.store.holds_only(current);
+    world.store.holds_only(&current);
 
-    let after_one_run = world.store.keys();
     world.run("reconcile").exits(0).with(json!({ "listed": 5, "live": 5, "orphans": 0, "removed": 0 }));
-    assert_eq!(world.store.keys(), after_one_run);
+    world.store.holds_only(current);
 }
 
 fn names_of_another_shape_are_foreign(world: &World) {

@@ -44,6 +44,7 @@ fn assert_takes_the_legacy_folder_only_by_force(other: &World) {
     assert_ne!(erase.code, Some(0), "{erase}");
 
     other.run(format!("legacy set {TEMPLATE} --force")).exits(0);
+    other.run("queue retry").exits(0);
     other.run("legacy retire").exits(0);
     assert_eq!(other.store.get(ORIGINALS[0]), None);
 }

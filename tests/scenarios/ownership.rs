@@ -3,7 +3,7 @@
 use blobtend_testkit::Op;
 use serde_json::json;
 
-use crate::world::{Database, NO_WINDOW, World, is_image};
+use crate::world::{Database, NO_WINDOW, World};
 
 everywhere!(
     an_empty_database_is_refused_and_does_not_stop_the_right_one,
@@ -87,7 +87,7 @@ fn ownership_lost_between_deciding_and_removing_keeps_the_bytes(world: &World) {
     let [old, current] = world.uploads_long_ago("42");
     let mut proofs = 0;
     let gate = world.store.hold(move |request| {
-        proofs += u32::from(request.op == Op::List && !is_image(request.prefix()));
+        proofs += u32::from(request.op == Op::List && request.prefix() == "avatars/.blobtend/");
         // One before the listing, one before deciding, and then the one before removing.
         proofs == 3
     });

@@ -82,7 +82,7 @@ fn a_legacy_fallback_is_possible_in_the_past_and_certain_in_the_present(world: &
     world.run("show 1 --at 2020-01-01 --slot banner").with(json!({ "possible_legacy_key": null }));
 
     world.run("clear 1").exits(0);
-    world.run("legacy unset").exits(0);
+    world.run("legacy unset --force").exits(0);
     world.run("show 1 --at 0").with(json!({ "possible_legacy_key": key }));
     world.run("show 1 --at 3").with(json!({ "key": null, "revision": 1, "possible_legacy_key": null }));
 }

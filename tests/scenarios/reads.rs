@@ -39,7 +39,7 @@ fn many_pointers_come_in_the_order_asked_and_agree_with_single_reads(world: &Wor
         assert_eq!(futures::future::join_all(singly).await, expected);
         let banners = blobtend.pointers(&owners[..6], &"banner".parse().unwrap()).await.unwrap();
         assert_eq!(Vec::from_iter(banners.iter().map(|pointer| &pointer.key)), [&None; 6]);
-        blobtend.unset_legacy().await.unwrap();
+        blobtend.abandon_legacy().await.unwrap();
         assert_eq!(blobtend.avatar(&owner("old")).pointer().await.unwrap(), unset);
     });
 }

@@ -76,7 +76,7 @@ fn an_erase_that_stopped_after_its_commit_has_a_receipt(world: &World) {
         .with(json!({ "erased": true, "code": "unproved", "receipt": receipt }));
     world.run_as_text("erase 42 --yes").exits(5).says("not complete");
 
-    world.run("claim --yes").exits(0);
+    world.run("claim --exclusive --yes").exits(0);
     world.run("sweep").exits(0);
     world.run("receipt 42").exits(3).with(json!({ "removed": 1, "pending": 0 })).says("erase again");
     world.run("erase 42 --yes").exits(0).with(json!({ "receipt": { "complete": true, "removed": 2 } }));
@@ -151,7 +151,7 @@ fn an_erase_is_never_more_complete_than_its_receipt(world: &World) {
     world.plant(&["avatars/43/old.png"]);
     let (_server, api) = world.api("");
 
-    for (owner, why) in [("42", "no removal is on record"), ("43", "not blobtend's")] {
+    for (owner, why) in [("42", "no removal is on record"), ("43", "may be the owner's")] {
         world.run(format!("erase {owner} --yes")).exits(3).with(json!({ "receipt": { "complete": false } }));
         let answer = api.send(format!("POST /v1/avatars/{owner}/erase"));
         let needs = answer.is(202).with(json!({ "complete": false })).json()["needs"].to_string();

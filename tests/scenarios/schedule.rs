@@ -84,7 +84,7 @@ fn a_replica_that_lost_its_lease_gives_way(world: &World) {
     // What a stalled replica finds once another has taken over and finished.
     world.database.sql("UPDATE jobs SET holder = NULL, attempts = 0");
 
-    server.comes_to_log("the lease is lost, so the run stops");
+    server.comes_to_log("the lease is lost, so the work stops");
     eventually("the run is recorded", || world.outcomes("reconcile") == ["interrupted"]);
 }
 

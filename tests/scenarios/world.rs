@@ -11,6 +11,7 @@ mod server;
 mod store;
 mod story;
 
+use std::ffi::OsStr;
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -72,6 +73,7 @@ pub struct World {
     pub database: Database,
     pub store: Rc<Store>,
     folder: Rc<TempDir>,
+    binary: PathBuf,
 }
 
 /// Setting the scene.
@@ -80,7 +82,7 @@ impl World {
     pub fn new(engine: Engine, backend: Backend) -> Self {
         let folder = Rc::new(tempfile::tempdir().unwrap());
         let (database, store) = (Database::new(engine, folder.path()), Store::new(backend, folder.path()));
-        Self { database, store: Rc::new(store), folder }
+        Self { database, store: Rc::new(store), folder, binary: BINARY.into() }
     }
 
     /// SQLite and a directory.
@@ -95,7 +97,12 @@ impl World {
 
     /// The same store, seen from another database.
     pub fn with_database(&self, database: Database) -> Self {
-        Self { database, store: self.store.clone(), folder: self.folder.clone() }
+        Self { database, store: self.store.clone(), folder: self.folder.clone(), binary: self.binary.clone() }
+    }
+
+    /// The same database and store, seen from another build.
+    pub fn with_binary(&self, binary: PathBuf) -> Self {
+        Self { binary, ..self.with_database(self.database.clone()) }
     }
 
     /// A path in the folder that commands run in.
@@ -130,7 +137,7 @@ impl World {
     }
 
     pub fn command(&self, line: &str) -> Command {
-        let mut command = self.program(BINARY);
+        let mut command = self.program(&self.binary);
         command.args(shlex::split(line).unwrap());
         command
     }
@@ -154,7 +161,7 @@ impl World {
         }
     }
 
-    fn program(&self, path: &str) -> Command {
+    fn program(&self, path: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(path);
         command.current_dir(self.folder.path()).env_clear().envs(self.store.env());
         command.env("BLOBTEND_DATABASE", self.database.url()).env("BLOBTEND_STORE", self.store.url());

@@ -205,7 +205,7 @@ impl Tally {
         let kept = run.as_ref().map_or(0, |run| run.counts.foreign);
         let foreign = "they may be the owner's. Remove from the store those that are, and then erase again";
         let needs: Vec<_> = (self.counts.iter())
-            .map(|(fate, count)| format!("{count} pending: {}", fate.in_general()))
+            .map(|(state, count)| format!("{count} pending: {}", state.in_general()))
             .chain((kept > 0).then(|| format!("{kept} kept: {foreign}")))
             .chain((!searched).then(|| unsearched.to_owned()))
             .collect();

@@ -45,19 +45,15 @@ impl Search {
         let mut candidates = self.that_may_be_theirs(context, &rules, found, findings).await?;
         let (mut plan, mut unsure) = (Plan::default(), Vec::new());
         while let Some(key) = candidates.next().transpose()? {
-            match plan.consider(&rules, key)? {
-                None
-                | Some((
-                    _,
-                    Why::Bookkeeping | Why::Foreign(Foreign::FolderMarker | Foreign::AnotherDatabase(_)),
-                )) => {}
-                Some((_, Why::Window { .. })) => findings.counts.retained += 1,
-                Some((key, why)) => {
+            let Some((key, why)) = plan.consider(&rules, key)? else { continue };
+            match why {
+                Why::Bookkeeping | Why::Foreign(Foreign::FolderMarker | Foreign::AnotherDatabase(_)) => {}
+                Why::Window { .. } => findings.counts.retained += 1,
+                _ => {
                     findings.counts.foreign += 1;
-                    unsure.extend(
-                        (unsure.len() < MOST_NAMED)
-                            .then(|| UnsureFile { key: key.name, why: why.to_string() }),
-                    );
+                    if unsure.len() < MOST_NAMED {
+                        unsure.push(UnsureFile { key: key.name, why: why.to_string() });
+                    }
                 }
             }
         }
@@ -128,23 +124,10 @@ impl Search {
                 key.built_on =
                     Some(original).filter(|original| original.as_str() != key.name).or(key.built_on);
             }
-            if let Some(legacy) = self.legacy_key.as_ref().filter(|legacy| legacy.as_str() == key.name) {
-                let modified = key.modified().unwrap_or(Time::MAX_UTC);
-                let state =
-                    self.avatar.retirement(legacy, modified, context.retention, template_since, &self.facts);
-                (key.owner, key.retirement, key.built_on) = (Some(self.owner.clone()), Some(state), None);
-            }
-            let is_theirs_by_name = || {
-                folders.iter().any(|folder| key.name.starts_with(folder))
-                    || rules.owner_named_by(&key.name).as_ref() == Some(&self.owner)
-                    || key.name.parse().is_ok_and(|name| self.avatar.object(&name).is_some())
-            };
+            self.add_retirement(&mut key, rules, template_since);
+            // Folders that were listed may lie in one another.
             let is_repeat = files.peek().is_some_and(|next| next.name == key.name);
-            let is_anothers_legacy = key.retirement.is_none() && rules.is_legacy(&key.name);
-            if !is_repeat
-                && !is_anothers_legacy
-                && (key.retirement.is_some() || key.built_on.is_some() || is_theirs_by_name())
-            {
+            if !is_repeat && self.may_own(&key, rules, &folders) {
                 batch.push(key);
             }
             if batch.len() >= BATCH || files.peek().is_none() {
@@ -156,6 +139,26 @@ impl Search {
             }
         }
         with_others_originals(context, rules, candidates).await
+    }
+
+    /// If this is the owner's legacy object.
+    fn add_retirement(&self, key: &mut Evidence, rules: &Rules, template_since: u64) {
+        let Some(legacy) = self.legacy_key.as_ref().filter(|legacy| legacy.as_str() == key.name) else {
+            return;
+        };
+        let modified = key.modified().unwrap_or(Time::MAX_UTC);
+        let state = self.avatar.retirement(legacy, modified, rules.retention, template_since, &self.facts);
+        (key.owner, key.retirement, key.built_on) = (Some(self.owner.clone()), Some(state), None);
+    }
+
+    fn may_own(&self, key: &Evidence, rules: &Rules, their_folders: &[String]) -> bool {
+        if rules.is_legacy(&key.name) {
+            return key.retirement.is_some();
+        }
+        key.built_on.is_some()
+            || their_folders.iter().any(|folder| key.name.starts_with(folder))
+            || rules.owner_named_by(&key.name).as_ref() == Some(&self.owner)
+            || key.name.parse().is_ok_and(|name| self.avatar.object(&name).is_some())
     }
 }
 

@@ -181,6 +181,19 @@ fn the_overview_tells_of_a_failed_removal_once() {
 }
 
 #[test]
+fn an_erased_owners_page_names_the_files_that_may_be_theirs() {
+    let world = World::local();
+    world.plant(&["avatars/42/<old>.png"]);
+    world.run("claim --yes").exits(0);
+    world.run("erase 42 --yes").exits(3);
+    let (_server, api) = world.api("");
+
+    let page = Browser::signed_in(&api, &api.token).page("/console/owner?id=42");
+
+    assert!(page.contains("avatars/42/&#60;old&#62;.png"), "{page}");
+}
+
+#[test]
 fn a_session_takes_an_auditor_and_ends_with_its_token() {
     let world = World::local();
     let (_server, api) = world.api("");

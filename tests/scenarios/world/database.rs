@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use blobtend_testkit::Postgres;
 use sqlx::sqlite::SqliteConnectOptions;
@@ -15,9 +16,10 @@ pub enum Engine {
     Postgres,
 }
 
+#[derive(Clone)]
 pub enum Database {
     Sqlite(PathBuf),
-    Postgres(Postgres),
+    Postgres(Rc<Postgres>),
 }
 
 impl Database {
@@ -25,7 +27,7 @@ impl Database {
         match engine {
             Engine::Sqlite => Self::Sqlite(folder.join(format!("{:08x}.db", rand::random::<u32>()))),
             // The usual collation, and unlike a store's order of keys.
-            Engine::Postgres => Self::Postgres(Postgres::create_en_us()),
+            Engine::Postgres => Self::Postgres(Postgres::create_en_us().into()),
         }
     }
 
@@ -121,7 +123,7 @@ impl Database {
                 copy.restore(self);
                 copy
             }
-            Self::Postgres(postgres) => Self::Postgres(Postgres::clone_of(postgres)),
+            Self::Postgres(postgres) => Self::Postgres(Postgres::clone_of(postgres).into()),
         }
     }
 
