@@ -226,3 +226,15 @@ fn a_claim_of_another_store_pauses_the_hook() {
 
     assert_a_move_pauses_the_hook(&world, &receiver, "--store moved");
 }
+
+#[test]
+fn the_mark_in_a_legacy_folder_ends_with_the_template() {
+    let world = World::local();
+    let marks = || world.store.keys().iter().filter(|key| key.starts_with("users/.blobtend/")).count();
+    start_migrating(&world);
+    assert_eq!(marks(), 1);
+
+    world.run("legacy unset --force").exits(0);
+
+    assert_eq!(marks(), 0);
+}

@@ -30,14 +30,14 @@ pub struct LegacyCount {
 pub enum StillInUse {
     /// Reads still fall back to it.
     #[error(
-        "{slots} slots still fall back to {template}, and would lose their images. Run `blobtend legacy \
+        "slots still fall back to {template}, and would lose their images: {slots} in all. Run `blobtend legacy \
          backfill`, and a retention window later `blobtend legacy retire`; or pass --force to give them up"
     )]
     Serving { template: LegacyTemplate, slots: u64 },
     /// Its objects have yet to be retired.
     #[error(
-        "{objects} originals still lie at {template}, and without the template nothing would remove them, not \
-         even an erase. Run `blobtend legacy retire` once their retention window has passed; or pass --force \
+        "originals still lie at {template}: {objects} in all. Without the template nothing would remove them, \
+         not even an erase. Run `blobtend legacy retire` once their retention window has passed; or pass --force \
          to leave them there"
     )]
     Unretired { template: LegacyTemplate, objects: u64 },
@@ -75,8 +75,9 @@ pub async fn unset_template(
     force: bool,
     control: &Control,
 ) -> Result<Result<(), StillInUse>> {
-    let database = &reconciler.database;
-    if !force && let Some(template) = database.setting().await? {
+    let Reconciler { database, store, .. } = reconciler;
+    let Some(template) = database.setting().await? else { return Ok(Ok(())) };
+    if !force {
         match count(reconciler, &template, control).await? {
             Tally { serving: slots @ 1.., .. } => return Ok(Err(StillInUse::Serving { template, slots })),
             Tally { unretired: objects @ 1.., .. } => {
@@ -85,6 +86,7 @@ pub async fn unset_template(
             _ => {}
         }
     }
+    LegacyFolder::new(database, store, &template).leave().await?;
     database.unset::<LegacyTemplate>().await?;
     database.unset::<LegacySlots>().await?;
     database.unset::<LegacyInherited>().await?;

@@ -78,6 +78,19 @@ impl<'a> LegacyFolder<'a> {
         Ok(self.database.unset::<LegacyInherited>().await?)
     }
 
+    /// A mark that stayed would hold up every other database in or below the folder.
+    pub async fn leave(&self) -> Result<()> {
+        if self.is_in_the_prefix() {
+            return Ok(());
+        }
+        let marks = BTreeSet::from([legacy_mark(self.database, self.store).await?]);
+        let folder = self.store.at(self.template.folder().clone());
+        if let Err(error) = folder.drop_bookkeeping(&Bookkeeping { marks, ..Bookkeeping::default() }).await {
+            tracing::warn!(%error, "the mark in the legacy folder stays");
+        }
+        Ok(())
+    }
+
     /// Then the prefix's own marks speak for it.
     fn is_in_the_prefix(&self) -> bool {
         self.template.folder().as_str().starts_with(self.store.prefix().as_str())
