@@ -8,6 +8,7 @@ use futures::stream::BoxStream;
 use object_store::ObjectStore;
 use serde::{Deserialize, Serialize};
 
+use crate::copy::{Order, Original, Step};
 use crate::error::Result;
 use crate::proof::Deadline;
 use crate::s3::S3;
@@ -46,11 +47,15 @@ impl From<ObjectKey> for Target {
 }
 
 impl Target {
-    /// The ETag, if a request can name it. A weak one, `W/"…"`, would never match.
     pub(crate) fn condition(&self) -> Option<&str> {
-        let is_plain = |byte: u8| byte.is_ascii_graphic() && byte != b'"';
-        self.etag.as_deref().filter(|etag| !etag.is_empty() && etag.bytes().all(is_plain))
+        condition(self.etag.as_deref())
     }
+}
+
+/// The ETag, if a request can name it. A weak one, `W/"…"`, would never match.
+pub(crate) fn condition(etag: Option<&str>) -> Option<&str> {
+    let is_plain = |byte: u8| byte.is_ascii_graphic() && byte != b'"';
+    etag.filter(|etag| !etag.is_empty() && etag.bytes().all(is_plain))
 }
 
 /// What the store said about removing one key.
@@ -97,6 +102,11 @@ pub(crate) trait Backend: Send + Sync {
 
     /// Answers for each key, in order. An error is the whole store's, and says nothing of any key.
     async fn remove(&self, targets: &[&Target], deadline: Deadline) -> Result<Vec<Removal>>;
+
+    /// Succeeds only once the copy was seen to be whole.
+    async fn copy(&self, order: Order) -> Step<Original>;
+
+    fn copies_at_once(&self) -> usize;
 
     /// Whether every removal of a missing object is answered [`Removal::Absent`].
     fn tells_absence(&self) -> bool;

@@ -88,11 +88,17 @@ pub(crate) struct Refusal {
     pub status: StatusCode,
     pub code: String,
     message: String,
+    /// Where Google gives its reason. Never shown, as it can quote the request.
+    details: String,
 }
 
 impl Refusal {
     pub fn read(status: StatusCode, body: &[u8]) -> Self {
         Self { status, ..quick_xml::de::from_reader(body).unwrap_or_default() }
+    }
+
+    pub fn mentions(&self, words: &str) -> bool {
+        self.message.contains(words) || self.details.contains(words)
     }
 
     /// Whether the store simply does not have the operation.

@@ -12,7 +12,7 @@ use crate::error::{Result, root_cause};
 use crate::http::{Connector, no_retries};
 use crate::rest::settings::{check_endpoint, check_secrets, has_any, refuse};
 use crate::rest::{Client, Signer};
-use crate::s3::S3;
+use crate::s3::{GOOGLE, S3};
 use crate::sign::ServiceAccount;
 use crate::{Error, StoreOptions};
 
@@ -67,7 +67,7 @@ pub(crate) fn open(bucket: &str, options: &StoreOptions) -> Result<Opened> {
         account.filter(|_| !is_anonymous).and_then(|it| ServiceAccount::read(&it, bucket_url.clone()));
     let client = Client::new(connector, signer, bucket_url)?;
     let has_bulk_delete = !options.is_on("GOOGLE_DISABLE_BULK_DELETE");
-    Ok((Arc::new(objects), Arc::new(S3::basic(client, has_bulk_delete, url_signer))))
+    Ok((Arc::new(objects), Arc::new(S3::basic(client, bucket, &GOOGLE, has_bulk_delete, url_signer))))
 }
 
 fn service_account(builder: &GoogleCloudStorageBuilder) -> Option<serde_json::Value> {

@@ -1,6 +1,6 @@
-//! blobtend's object storage: ranged listing, bulk removal, signed links, marks and seals.
+//! blobtend's object storage: ranged listing, bulk removal, copies, signed links, marks and seals.
 //!
-//! Single objects go through `object_store`. Listing and removal go through a backend of our own
+//! Single objects go through `object_store`. Listing, removal and copies go through a backend of our own
 //! for each kind of store, because cleanup needs names exactly as they are stored, and each key's
 //! own outcome.
 
@@ -9,6 +9,7 @@
 mod azure;
 mod backend;
 mod bookkeeping;
+mod copy;
 mod custom;
 mod directory;
 mod error;
@@ -29,6 +30,7 @@ mod store;
 
 pub use backend::{Listed, Removal, Target};
 pub use bookkeeping::{Bookkeeping, Seal, SealName};
+pub use copy::{Copied, Original};
 pub use error::Error;
 pub use object_store;
 pub use options::StoreOptions;

@@ -7,7 +7,7 @@ use chrono::TimeDelta;
 use futures::TryStreamExt;
 
 use crate::error::Result;
-use crate::{Error, Listed, Store};
+use crate::{Copied, Error, Listed, Store};
 
 const FOLDER: &str = "probes/";
 const TEXT: &[u8] = b"`blobtend doctor` wrote this to try the store. It is safe to remove.\n";
@@ -20,14 +20,19 @@ pub struct Probe<'a> {
     store: &'a Store,
     key: ObjectKey,
     is_stored: bool,
-    abandoned: Vec<ObjectKey>,
+    /// Its copy, and the probes that others abandoned.
+    leftovers: Vec<ObjectKey>,
 }
 
 impl Store {
     /// Makes no request.
     pub fn probe(&self) -> Result<Probe<'_>> {
-        let key = self.bookkeeping_key(&format!("{FOLDER}{:032x}", rand::random::<u128>()))?;
-        Ok(Probe { store: self, key, is_stored: false, abandoned: Vec::new() })
+        let key = self.new_probe_key()?;
+        Ok(Probe { store: self, key, is_stored: false, leftovers: Vec::new() })
+    }
+
+    fn new_probe_key(&self) -> Result<ObjectKey> {
+        self.bookkeeping_key(&format!("{FOLDER}{:032x}", rand::random::<u128>()))
     }
 
     pub(crate) fn probe_folder(&self) -> String {
@@ -57,7 +62,7 @@ impl Probe<'_> {
         let is_old = |probe: &&Listed| {
             probe.modified.zip(self.store.now()).is_some_and(|(then, now)| now - then > ABANDONED_AFTER)
         };
-        self.abandoned = probes.iter().filter(is_old).filter_map(|probe| probe.name.parse().ok()).collect();
+        self.leftovers.extend(probes.iter().filter(is_old).filter_map(|probe| probe.name.parse().ok()));
         self.expect(is_listed || !self.is_stored, "list", "it was written, and the listing leaves it out")
     }
 
@@ -70,9 +75,27 @@ impl Probe<'_> {
         self.expect(is_same || !self.is_stored, "read", "the store does not return what was written")
     }
 
+    /// Tries the rights that a move to the trash takes. The error names one that is missing.
+    pub async fn copy(&mut self) -> Result<()> {
+        if !self.is_stored {
+            return Ok(());
+        }
+        let copy = self.store.new_probe_key()?;
+        self.leftovers.push(copy.clone());
+        let why = match self.store.copy_to_trash(&self.key, &copy, None).await? {
+            Copied::Whole(_) => return Ok(()),
+            Copied::Failed(why) => why,
+            Copied::Throttled => "the store is overloaded".into(),
+            Copied::Absent | Copied::Changed | Copied::Taken => {
+                "the store does not show what was written".into()
+            }
+        };
+        Err(Error::failed(format!("copy {}", self.key), why))
+    }
+
     /// Tries the right to remove, and clears away what earlier probes left.
     pub async fn delete(&self) -> Result<()> {
-        self.store.drop_own_files(&[std::slice::from_ref(&self.key), &self.abandoned].concat()).await?;
+        self.store.drop_own_files(&[std::slice::from_ref(&self.key), &self.leftovers].concat()).await?;
         let is_still_there = matches!(self.store.head(&self.key).await, Ok(Some(_)));
         self.expect(!is_still_there, "remove", "the store confirmed it, and still has the object")
     }

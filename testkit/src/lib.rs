@@ -18,5 +18,5 @@ mod servers;
 
 pub use image::png;
 pub use receiver::{Answer, Receiver, Webhook};
-pub use s3::{Action, Conditions, Gate, Gcs, Op, Order, Planted, Quirks, Request, S3, Version};
+pub use s3::{Acls, Action, Conditions, Gate, Gcs, Op, Order, Planted, Quirks, Request, S3, Version};
 pub use servers::{Azurite, Minio, Postgres, Remote, tool};

@@ -73,7 +73,8 @@ impl Overview {
             ));
         }
         // A run that found files waiting for an import tells when that is overdue.
-        let awaits_import = self.last_runs().filter_map(|(_, run)| run).any(|run| run.counts.awaiting_import > 0);
+        let awaits_import =
+            self.last_runs().filter_map(|(_, run)| run).any(|run| run.counts.awaiting_import > 0);
         let overdue_after = config.retention.duration() + OVERDUE;
         if !awaits_import && oldest_unselected_seconds.map(Duration::from_secs) > Some(overdue_after) {
             all.push("an orphan has been due for days; check that `blobtend sweep` is scheduled".to_owned());

@@ -1,5 +1,6 @@
 //! Azure Blob Storage.
 
+mod copy;
 mod list;
 mod settings;
 
@@ -13,6 +14,7 @@ use object_store::azure::{AzureAuthorizer, AzureConfigKey, AzureCredentialProvid
 use object_store::client::HttpRequest;
 
 use crate::backend::{Backend, Opened, Pages};
+use crate::copy::{Order, Original, Step};
 use crate::error::{Result, root_cause};
 use crate::http::{Connector, no_retries};
 use crate::proof::Deadline;
@@ -23,6 +25,7 @@ use settings::Settings;
 
 struct Azure {
     client: Arc<Client>,
+    credentials: Option<AzureCredentialProvider>,
     takes_offset: bool,
     account_key: Option<AccountKey>,
 }
@@ -53,10 +56,10 @@ pub(crate) fn open(container: &str, options: &StoreOptions) -> Result<Opened> {
     let objects =
         objects.map_err(|error| Error::Settings(format!("its credentials: {}", root_cause(&error))))?;
     let credentials = (!options.is_on("AZURE_SKIP_SIGNATURE")).then(|| objects.credentials().clone());
-    let signer = Authorization { credentials, account };
+    let signer = Authorization { credentials: credentials.clone(), account };
     let client = Client::new(connector, Some(signer), format!("{endpoint}/{container}"))?;
     // Azurite ignores an offset.
-    let azure = Azure { client: Arc::new(client), takes_offset: is_azure_itself, account_key };
+    let azure = Azure { client: Arc::new(client), credentials, takes_offset: is_azure_itself, account_key };
     Ok((Arc::new(objects), Arc::new(azure)))
 }
 
@@ -92,6 +95,14 @@ impl Backend for Azure {
         one_by_one(targets.iter().map(|target| delete(&burst, target)).collect()).await
     }
 
+    async fn copy(&self, order: Order) -> Step<Original> {
+        order.carry_out(self).await
+    }
+
+    fn copies_at_once(&self) -> usize {
+        128
+    }
+
     fn tells_absence(&self) -> bool {
         true
     }
@@ -109,10 +120,14 @@ impl Backend for Azure {
     }
 }
 
+/// Microsoft warns against these names: the service may drop the dot, or turn the backslash.
+fn could_be_rewritten(key: &str) -> bool {
+    key.contains('\\') || key.split('/').any(|segment| segment.ends_with('.'))
+}
+
 async fn delete(burst: &Burst<'_>, target: &Target) -> Result<Removal> {
     let key = target.key.as_str();
-    // Microsoft warns against these names: the service may drop the dot, or turn the backslash.
-    if key.contains('\\') || key.split('/').any(|segment| segment.ends_with('.')) {
+    if could_be_rewritten(key) {
         return Ok(Removal::Failed("Azure could take this name for another; remove it by hand".into()));
     }
     burst.delete(key, &[], target.condition()).await

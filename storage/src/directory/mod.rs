@@ -1,5 +1,6 @@
-//! A directory as a store. Nothing is listed or removed through a symbolic link below the prefix.
+//! A directory as a store. Nothing is listed, copied or removed through a symbolic link below the prefix.
 
+mod copy;
 mod walk;
 
 use std::path::{Path, PathBuf};
@@ -10,6 +11,7 @@ use blobtend_domain::{ObjectKey, Prefix, Time};
 use object_store::local::LocalFileSystem;
 
 use crate::backend::{Backend, Opened, Pages};
+use crate::copy::{Order, Original, Step};
 use crate::error::Result;
 use crate::proof::Deadline;
 use crate::{Error, Removal, Target};
@@ -84,6 +86,16 @@ impl Backend for Directory {
         };
         let removing = tokio::task::spawn_blocking(move || targets.iter().map(remove).collect());
         removing.await.map_err(|why| Error::failed("remove files", why))
+    }
+
+    async fn copy(&self, order: Order) -> Step<Original> {
+        let directory = self.clone();
+        let copying = tokio::task::spawn_blocking(move || directory.copy_file(&order));
+        copying.await.map_err(|why| Error::failed("copy files", why))?
+    }
+
+    fn copies_at_once(&self) -> usize {
+        32
     }
 
     fn tells_absence(&self) -> bool {

@@ -10,7 +10,9 @@ use http::{Method, Response};
 use md5::{Digest, Md5};
 use object_store::client::{HttpClient, HttpRequest};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use tokio::sync::Semaphore;
 
+use super::COPY_REQUESTS_AT_ONCE;
 use crate::Error;
 use crate::error::{Refusal, Result, root_cause};
 use crate::http::{Connector, TooLate, back_off};
@@ -36,6 +38,7 @@ pub struct Client {
     pub seen: Seen,
     /// Until the store rejects a DELETE with `If-Match`, and accepts it without.
     pub takes_if_match: AtomicBool,
+    pub(super) copy_turns: Semaphore,
 }
 
 pub struct Call<'a> {
@@ -46,6 +49,7 @@ pub struct Call<'a> {
     pub query: &'a [(&'a str, Option<&'a str>)],
     /// An ETag without its quotes.
     pub if_match: Option<&'a str>,
+    pub headers: &'a [(&'a str, &'a str)],
     pub body: Bytes,
 }
 
@@ -55,7 +59,15 @@ pub type Answer = Result<Response<Bytes>, Refusal>;
 impl<'a> Call<'a> {
     /// A GET of the bucket itself.
     pub fn get(action: &'static str, query: &'a [(&'a str, Option<&'a str>)]) -> Self {
-        Self { action, method: Method::GET, key: None, query, if_match: None, body: Bytes::new() }
+        Self {
+            action,
+            method: Method::GET,
+            key: None,
+            query,
+            if_match: None,
+            headers: &[],
+            body: Bytes::new(),
+        }
     }
 }
 
@@ -74,6 +86,7 @@ impl Client {
             bucket_url,
             seen: connector.seen,
             takes_if_match: true.into(),
+            copy_turns: Semaphore::new(COPY_REQUESTS_AT_ONCE),
         })
     }
 
@@ -107,6 +120,10 @@ impl Client {
         Ok(None)
     }
 
+    pub fn object_url(&self, key: &str) -> String {
+        format!("{}/{}", self.bucket_url, utf8_percent_encode(key, PATH))
+    }
+
     pub fn action(&self, action: &str) -> String {
         format!("{action} {}", self.bucket_url)
     }
@@ -124,6 +141,9 @@ impl Client {
         if let Some(etag) = call.if_match {
             request = request.header("if-match", format!("\"{etag}\""));
         }
+        for (name, value) in call.headers {
+            request = request.header(*name, *value);
+        }
         if !call.body.is_empty() {
             request = request.header("content-md5", BASE64_STANDARD.encode(Md5::digest(&call.body)));
             request = request.header("content-type", "application/xml");
@@ -136,11 +156,7 @@ impl Client {
     }
 
     fn url(&self, call: &Call<'_>) -> String {
-        let mut url = self.bucket_url.clone();
-        if let Some(key) = call.key {
-            url.push('/');
-            url.extend(utf8_percent_encode(key, PATH));
-        }
+        let mut url = call.key.map_or_else(|| self.bucket_url.clone(), |key| self.object_url(key));
         let given = call.query.iter().filter_map(|(name, value)| Some((name, (*value)?)));
         for (n, (name, value)) in given.enumerate() {
             url.extend([if n == 0 { "?" } else { "&" }, name, "="]);

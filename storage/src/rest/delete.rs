@@ -2,7 +2,6 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use http::{Method, StatusCode};
 
@@ -49,8 +48,7 @@ impl<'a> Burst<'a> {
             return Ok(Removal::Throttled);
         }
         let if_match = etag.filter(|_| client.takes_if_match.load(Ordering::Relaxed));
-        let call =
-            Call { action, method: Method::DELETE, key: Some(key), query, if_match, body: Bytes::new() };
+        let call = Call { method: Method::DELETE, key: Some(key), if_match, ..Call::get(action, query) };
         match client.send_by(deadline, &call).await? {
             Some(Err(refusal)) if if_match.is_some() && is_changed(&refusal.code) => Ok(Removal::Changed),
             Some(Err(refusal)) if if_match.is_some() && refusal.rejects_condition() => {
@@ -96,7 +94,7 @@ pub fn is_changed(code: &str) -> bool {
     matches!(code, "PreconditionFailed" | "ConditionalRequestConflict" | "ConditionNotMet")
 }
 
-fn is_about_the_store(refusal: &Refusal) -> bool {
+pub(super) fn is_about_the_store(refusal: &Refusal) -> bool {
     const S3: [&str; 4] = ["NoSuchBucket", "ExpiredToken", "InvalidAccessKeyId", "RequestTimeTooSkewed"];
     const AZURE: [&str; 6] = [
         "AccountIsDisabled",

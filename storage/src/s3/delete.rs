@@ -126,7 +126,7 @@ impl S3 {
         let body =
             format!(r#"<Delete xmlns="http://s3.amazonaws.com/doc/2006-03-01/">{objects}</Delete>"#).into();
         let query = &[("delete", Some(""))];
-        let call = Call { action: ACTION, method: Method::POST, key: None, query, if_match: None, body };
+        let call = Call { method: Method::POST, body, ..Call::get(ACTION, query) };
         let response = match self.client.send_by(deadline, &call).await? {
             None => return Ok(Ok(Vec::new())),
             Some(Ok(response)) => response,

@@ -1,5 +1,7 @@
 //! S3, and the stores that speak its API. GCS's XML API is one, with another signature.
 
+mod acl;
+mod copy;
 mod delete;
 mod list;
 mod settings;
@@ -16,12 +18,15 @@ use object_store::aws::{AwsAuthorizer, AwsCredential, AwsCredentialProvider};
 use object_store::client::HttpRequest;
 
 use crate::backend::{Backend, Opened, Pages};
+use crate::copy::{Order, Original, Step};
 use crate::error::{Result, root_cause};
 use crate::http::{Connector, no_retries};
 use crate::proof::Deadline;
 use crate::rest::{Client, Signer};
 use crate::sign::{AwsKeys, UrlSigner};
 use crate::{Error, Removal, StoreOptions, Target};
+pub(crate) use copy::GOOGLE;
+use copy::{AMAZON, Copying, Dialect};
 use delete::Deletion;
 use settings::Settings;
 pub use uploads::Unfinished;
@@ -34,6 +39,7 @@ pub(crate) struct S3 {
     bulk_takes_etags: AtomicBool,
     /// Whether versions, multipart uploads and conditions can be asked for in S3's way.
     has_extras: bool,
+    copying: Copying,
     url_signer: Option<Box<dyn UrlSigner>>,
 }
 
@@ -63,7 +69,7 @@ pub(crate) fn open(bucket: &str, options: &StoreOptions) -> Result<Opened> {
         only_reads: encryption.is_some(),
     });
     let client = Client::new(connector, signer, bucket_url)?;
-    let s3 = S3::basic(client, !options.is_on("AWS_DISABLE_BULK_DELETE"), url_signer);
+    let s3 = S3::basic(client, bucket, &AMAZON, !options.is_on("AWS_DISABLE_BULK_DELETE"), url_signer);
     let s3 = S3 { has_extras: true, ..s3 };
     Ok((Arc::new(objects), Arc::new(s3)))
 }
@@ -74,9 +80,11 @@ impl S3 {
         self.client.seen.is_minio.load(Ordering::Relaxed)
     }
 
-    /// Lists and removes objects, and knows nothing of versions, multipart uploads or conditions.
+    /// Lists, copies and removes objects. It knows no versions, multipart uploads or conditional deletes.
     pub fn basic(
         client: Client,
+        bucket: &str,
+        dialect: &'static Dialect,
         has_bulk_delete: bool,
         url_signer: Option<impl UrlSigner + 'static>,
     ) -> Self {
@@ -85,6 +93,7 @@ impl S3 {
             has_bulk_delete: has_bulk_delete.into(),
             bulk_takes_etags: true.into(),
             has_extras: false,
+            copying: Copying::new(dialect, bucket),
             url_signer: url_signer.map(|signer| Box::new(signer) as _),
         }
     }
@@ -128,6 +137,14 @@ impl Backend for S3 {
             etag: target.condition().filter(|_| self.has_extras),
         });
         self.delete(&Vec::from_iter(deletions), deadline).await
+    }
+
+    async fn copy(&self, order: Order) -> Step<Original> {
+        order.carry_out(self).await
+    }
+
+    fn copies_at_once(&self) -> usize {
+        self.copying.dialect.at_once
     }
 
     /// S3 confirms the removal of a missing key. GCS is known to answer 404 only to a single DELETE.

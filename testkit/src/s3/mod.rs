@@ -20,7 +20,7 @@ pub use fault::{Action, Gate};
 pub use gcs::Gcs;
 use object::{Object, Timestamp};
 pub use object::{Planted, Version};
-pub use quirks::{Conditions, Order, Quirks};
+pub use quirks::{Acls, Conditions, Order, Quirks};
 pub use request::{Op, Request};
 use server::{Server, Shared};
 
@@ -97,6 +97,25 @@ impl S3 {
     pub fn header(&self, key: &str, name: &str) -> Option<String> {
         let headers = self.bucket().get(key)?.headers();
         Some(headers.get(name)?.to_str().unwrap().to_owned())
+    }
+
+    /// Stores a header with an object that exists, as if it had been put with it.
+    pub fn set_header(&self, key: &str, name: &'static str, value: &str) {
+        self.bucket().edit(key, |object| {
+            let mut headers = object.headers();
+            headers.insert(name, value.parse().unwrap());
+            object.set_headers(headers);
+        });
+    }
+
+    /// Gives an object that exists a public-read ACL.
+    pub fn make_public(&self, key: &str) {
+        self.bucket().edit(key, |object| object.is_public = true);
+    }
+
+    /// Whether the object exists, and its ACL lets anyone read it.
+    pub fn is_public(&self, key: &str) -> bool {
+        self.bucket().get(key).is_some_and(|object| object.is_public)
     }
 
     /// Deletes as another client would, so a versioned bucket gains a delete marker.

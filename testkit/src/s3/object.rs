@@ -25,6 +25,8 @@ pub struct Object {
     pub modified: Arc<Timestamp>,
     /// Without its quotes.
     pub etag: Arc<str>,
+    /// Whether its ACL lets anyone read it.
+    pub is_public: bool,
     content: Option<Arc<Content>>,
 }
 
@@ -40,6 +42,7 @@ impl Object {
             size: bytes.len() as u64,
             modified: Timestamp::new(modified),
             etag: etag_of(&bytes),
+            is_public: false,
             content: Some(Arc::new(Content { bytes, headers })),
         }
     }
@@ -54,6 +57,12 @@ impl Object {
     pub fn headers(&self) -> HeaderMap {
         let content = self.content.as_ref();
         content.map_or_else(HeaderMap::new, |content| content.headers.clone())
+    }
+
+    pub fn set_headers(&mut self, headers: HeaderMap) {
+        if headers != self.headers() {
+            self.content = Some(Arc::new(Content { bytes: self.bytes(), headers }));
+        }
     }
 
     pub fn change_etag(&mut self) {
@@ -87,7 +96,7 @@ impl Planted {
     }
 
     pub(super) fn into_object(self, modified: Arc<Timestamp>) -> (Box<str>, Object) {
-        let object = Object { size: self.size, modified, etag: self.etag, content: None };
+        let object = Object { size: self.size, modified, etag: self.etag, is_public: false, content: None };
         (self.key, object)
     }
 }

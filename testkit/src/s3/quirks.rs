@@ -17,6 +17,9 @@ pub struct Quirks {
     pub no_bulk_delete: bool,
     /// What becomes of a delete that names an ETag.
     pub delete_conditions: Conditions,
+    /// What becomes of a copy that names an ETag, or is only for a free name.
+    pub copy_conditions: Conditions,
+    pub acls: Acls,
     /// GetBucketVersioning and ListObjectVersions get 501 NotImplemented.
     pub no_versions_api: bool,
     /// ListMultipartUploads and AbortMultipartUpload get 501 NotImplemented.
@@ -47,12 +50,26 @@ pub enum Conditions {
     RejectedByKey,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Acls {
+    /// A new object or a copy is private unless its request says otherwise.
+    #[default]
+    Kept,
+    /// It is public unless its request says otherwise, as a default ACL on GCS can have it.
+    PublicByDefault,
+    /// BucketOwnerEnforced on S3, and uniform bucket-level access on GCS.
+    Disabled,
+    /// GetObjectAcl and GetBucketOwnershipControls get 501 NotImplemented.
+    Unimplemented,
+}
+
 impl Quirks {
     pub(super) fn lacks(&self, op: Op) -> bool {
         match op {
             Op::BulkDelete => self.no_bulk_delete,
             Op::GetVersioning | Op::ListVersions => self.no_versions_api,
             Op::ListUploads | Op::AbortUpload => self.no_multipart_api,
+            Op::GetAcl | Op::GetOwnership => self.acls == Acls::Unimplemented,
             _ => false,
         }
     }

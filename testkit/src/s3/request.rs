@@ -12,6 +12,12 @@ use super::api::DeleteList;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     Put,
+    /// CopyObject. The request's key is the destination.
+    Copy,
+    /// GetObjectAcl.
+    GetAcl,
+    /// GetBucketOwnershipControls.
+    GetOwnership,
     Get,
     Head,
     Delete,
@@ -75,6 +81,15 @@ impl Request {
         self.headers.get(name)?.to_str().ok()
     }
 
+    /// What a copy is made of, as `bucket/key`.
+    pub fn copy_source(&self) -> Option<String> {
+        let azure = || self.header("x-ms-copy-source")?.splitn(4, '/').last();
+        let source = self.header("x-amz-copy-source").or(self.header("x-goog-copy-source")).or_else(azure)?;
+        // As on S3, a plus that is not escaped is a space.
+        let path = source.split('?').next()?.trim_start_matches('/').replace('+', " ");
+        Some(percent_decode_str(&path).decode_utf8_lossy().into())
+    }
+
     pub(super) fn parse(head: Parts, body: Bytes) -> Self {
         let path = percent_decode_str(head.uri.path()).decode_utf8_lossy();
         let path = path.strip_prefix('/').unwrap_or_default();
@@ -105,6 +120,9 @@ impl Request {
         }
         let on_object = !self.keys.is_empty();
         match (method.as_str(), on_object, self.subresource()) {
+            ("PUT", true, None) if self.copy_source().is_some() => Op::Copy,
+            ("GET", true, Some("acl")) => Op::GetAcl,
+            ("GET", false, Some("ownershipControls")) => Op::GetOwnership,
             ("PUT", true, None) => Op::Put,
             ("GET", true, None) => Op::Get,
             ("HEAD", true, None) => Op::Head,
@@ -124,15 +142,13 @@ impl Request {
     /// Names the unsupported ones too, so that they are not taken for a plain GET or PUT.
     fn subresource(&self) -> Option<&'static str> {
         "delete uploadId uploads versioning versions \
-         acl attributes cors lifecycle location object-lock policy retention tagging"
+         acl attributes cors lifecycle location object-lock ownershipControls policy retention tagging"
             .split(' ')
             .find(|name| self.query.contains_key(*name))
     }
 
-    /// A copy or an `aws-chunked` upload, taken for a plain PUT, would store the wrong bytes.
+    /// An `aws-chunked` upload, taken for a plain PUT, would store the wrong bytes.
     fn has_unsupported_header(&self) -> bool {
-        ["x-amz-copy-source", "x-amz-decoded-content-length"]
-            .into_iter()
-            .any(|name| self.headers.contains_key(name))
+        self.headers.contains_key("x-amz-decoded-content-length")
     }
 }

@@ -1,5 +1,6 @@
 //! The S3 operations: each takes a request and the bucket to a reply.
 
+mod copy;
 mod delete;
 pub mod gcs;
 mod list;
@@ -31,7 +32,10 @@ pub fn perform(
         return Err(Error::NOT_IMPLEMENTED);
     }
     match request.op {
-        Op::Put => objects::put(bucket, request),
+        Op::Put => objects::put(bucket, request, quirks),
+        Op::Copy => copy::copy(bucket, request, quirks),
+        Op::GetAcl => copy::acl(bucket, request, quirks),
+        Op::GetOwnership => Ok(copy::ownership(quirks)),
         Op::Get | Op::Head => objects::get(bucket, request),
         Op::Delete => delete::one(bucket, request, quirks.delete_conditions),
         Op::BulkDelete => delete::many(bucket, request, quirks.delete_conditions),

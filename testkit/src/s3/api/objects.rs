@@ -8,9 +8,30 @@ use axum::http::header::{CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, ETAG, LAST
 use super::{Error, Reply, http_date, version_id};
 use crate::s3::bucket::Bucket;
 use crate::s3::object::Object;
-use crate::s3::{Op, Request};
+use crate::s3::{Op, Quirks, Request};
 
-pub fn put(bucket: &mut Bucket, request: &Request) -> Result<Reply, Error> {
+/// How the names start of the headers that are stored with an object.
+const KEPT_BY_A_COPY: [&str; 8] = [
+    "cache-control",
+    "content-disposition",
+    "content-encoding",
+    "content-language",
+    "content-type",
+    "expires",
+    "x-amz-meta-",
+    "x-goog-meta-",
+];
+pub const RESET_BY_A_COPY: [&str; 7] = [
+    "x-amz-restore",
+    "x-amz-server-side-encryption",
+    "x-amz-storage-class",
+    "x-amz-website-redirect-location",
+    "x-goog-encryption-kms-key-name",
+    "x-goog-storage-class",
+    "x-ms-access-tier",
+];
+
+pub fn put(bucket: &mut Bucket, request: &Request, quirks: &Quirks) -> Result<Reply, Error> {
     let existing = bucket.get(request.key());
     if let Some(wanted) = request.header("if-match")
         && !has_etag(existing.ok_or(Error::NO_SUCH_KEY)?, wanted)
@@ -20,7 +41,8 @@ pub fn put(bucket: &mut Bucket, request: &Request) -> Result<Reply, Error> {
     if request.header("if-none-match").is_some() && existing.is_some() {
         return Err(Error::PRECONDITION_FAILED);
     }
-    let object = Object::new(request.body.clone(), stored_headers(request), bucket.now());
+    let mut object = Object::new(request.body.clone(), stored_headers(&request.headers), bucket.now());
+    object.is_public = super::copy::asks_for_public(request, quirks)?;
     let reply = Reply::new(200).header(ETAG, quoted_etag(&object));
     let version = bucket.put(request.key().into(), object);
     Ok(reply.optional_header("x-amz-version-id", version))
@@ -83,13 +105,11 @@ fn parse_range(header: &str, size: usize) -> Option<Range<usize>> {
     })
 }
 
-fn stored_headers(request: &Request) -> HeaderMap {
-    let is_stored = |name: &str| {
-        name.starts_with("x-amz-meta-")
-            || ["cache-control", "content-disposition", "content-type"].contains(&name)
-    };
-    let headers = request.headers.iter();
+pub fn stored_headers(headers: &HeaderMap) -> HeaderMap {
+    let is_stored =
+        |name: &str| KEPT_BY_A_COPY.iter().chain(&RESET_BY_A_COPY).any(|start| name.starts_with(start));
     headers
+        .iter()
         .filter(|(name, _)| is_stored(name.as_str()))
         .map(|(name, value)| (name.clone(), value.clone()))
         .collect()

@@ -44,6 +44,7 @@ impl Reply {
 pub struct Error(pub u16, pub &'static str);
 
 impl Error {
+    pub const ACLS_DISABLED: Self = Self(400, "AccessControlListNotSupported");
     pub const INVALID_ARGUMENT: Self = Self(400, "InvalidArgument");
     pub const NO_SUCH_KEY: Self = Self(404, "NoSuchKey");
     pub const NOT_IMPLEMENTED: Self = Self(501, "NotImplemented");

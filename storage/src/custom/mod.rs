@@ -3,6 +3,8 @@
 //! The trait drops a name's final slash, and cannot list a name such as `a//b` at all. So the first
 //! is looked for here, and the second ends the scan with an error.
 
+mod copy;
+
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -12,6 +14,7 @@ use object_store::path::Path;
 use object_store::{Error as StoreError, ObjectMeta, ObjectStore, ObjectStoreExt};
 
 use crate::backend::{Backend, Opened, Pages, believable, plain_etag};
+use crate::copy::{Order, Original, Step};
 use crate::error::{Result, root_cause, status_of};
 use crate::http::is_throttling;
 use crate::proof::Deadline;
@@ -67,6 +70,14 @@ impl Backend for Custom {
             self.list(&self.prefix.bookkeeping(), None).try_next().await?;
         }
         Ok(answers)
+    }
+
+    async fn copy(&self, order: Order) -> Step<Original> {
+        order.carry_out(self).await
+    }
+
+    fn copies_at_once(&self) -> usize {
+        32
     }
 
     fn tells_absence(&self) -> bool {
