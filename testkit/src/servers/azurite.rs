@@ -1,6 +1,6 @@
 use std::ops::Deref;
 
-use super::{Remote, curl, require_server};
+use super::{Remote, curl, headers_in, require_server, with_headers};
 
 const PORT: u16 = 20000;
 
@@ -46,9 +46,17 @@ impl Azurite {
 
     /// Writes an empty blob that rclone could not: `path` is sent as it is, with these headers.
     pub fn put_raw(&self, path: &str, headers: &[&str]) {
-        let mut arguments = vec!["-XPUT", "-d", "", "--path-as-is"];
-        arguments.extend(headers.iter().chain(&["x-ms-blob-type: BlockBlob"]).flat_map(|it| ["-H", it]));
-        curl(&format!("{}/{}/{path}?{}", endpoint(), self.bucket(), Self::SAS_TOKEN), &arguments);
+        let put = ["-XPUT", "-d", "", "--path-as-is", "-H", "x-ms-blob-type: BlockBlob"];
+        self.request(path, &with_headers(&put, headers));
+    }
+
+    /// The headers that `path` is served with, each as `name: value`.
+    pub fn headers(&self, path: &str) -> Vec<String> {
+        headers_in(&self.request(path, &["-I"]))
+    }
+
+    fn request(&self, path: &str, arguments: &[&str]) -> String {
+        curl(&format!("{}/{}/{path}?{}", endpoint(), self.bucket(), Self::SAS_TOKEN), arguments)
     }
 }
 

@@ -1,6 +1,6 @@
 use std::ops::Deref;
 
-use super::{Remote, curl, require_server};
+use super::{Remote, headers_in, require_server, signed_curl, with_headers};
 use crate::aws_env::{REGION, aws_env};
 
 const PORT: u16 = 19000;
@@ -47,6 +47,16 @@ impl Minio {
         self.request("?versioning=", &["-XPUT", "-d", enabled]);
     }
 
+    /// Each header is `name: value`.
+    pub fn put_with(&self, key: &str, text: &str, headers: &[&str]) {
+        self.request(&format!("/{key}"), &with_headers(&["-XPUT", "--data-raw", text], headers));
+    }
+
+    /// The headers that `key` is served with, each as `name: value`.
+    pub fn headers(&self, key: &str) -> Vec<String> {
+        headers_in(&self.request(&format!("/{key}"), &["-I"]))
+    }
+
     /// How many versions and delete markers `key` has.
     pub fn count_versions(&self, key: &str) -> usize {
         self.count_listed("versions", key)
@@ -67,9 +77,12 @@ impl Minio {
     }
 
     fn request(&self, target: &str, arguments: &[&str]) -> String {
-        let (scope, user) = (format!("aws:amz:{REGION}:s3"), format!("{ACCESS_KEY}:{}", Self::SECRET_KEY));
-        let signing = ["--aws-sigv4", &scope, "-u", &user, "-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD"];
-        curl(&format!("{}/{}{target}", endpoint(), self.bucket()), &[&signing, arguments].concat())
+        signed_curl(
+            &format!("{}/{}{target}", endpoint(), self.bucket()),
+            ACCESS_KEY,
+            Self::SECRET_KEY,
+            arguments,
+        )
     }
 }
 

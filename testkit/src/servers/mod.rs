@@ -3,6 +3,7 @@
 
 mod azurite;
 mod minio;
+mod moto;
 mod postgres;
 mod remote;
 
@@ -12,6 +13,7 @@ use std::process::Command;
 
 pub use azurite::Azurite;
 pub use minio::Minio;
+pub use moto::Moto;
 pub use postgres::Postgres;
 pub use remote::Remote;
 
@@ -32,6 +34,23 @@ fn curl(url: &str, arguments: &[&str]) -> String {
     let [body, complaint] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     assert!(output.status.success(), "{complaint}{body}");
     body.into()
+}
+
+fn signed_curl(url: &str, access_key: &str, secret_key: &str, arguments: &[&str]) -> String {
+    let (scope, user) =
+        (format!("aws:amz:{}:s3", crate::aws_env::REGION), format!("{access_key}:{secret_key}"));
+    let signing = ["--aws-sigv4", &scope, "-u", &user, "-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD"];
+    curl(url, &[&signing, arguments].concat())
+}
+
+fn with_headers<'a>(arguments: &[&'a str], headers: &[&'a str]) -> Vec<&'a str> {
+    arguments.iter().copied().chain(headers.iter().flat_map(|header| ["-H", header])).collect()
+}
+
+/// Each as `name: value`, with the name in lower case.
+fn headers_in(answer: &str) -> Vec<String> {
+    let headers = answer.lines().filter_map(|line| line.split_once(": "));
+    headers.map(|(name, value)| format!("{}: {value}", name.to_lowercase())).collect()
 }
 
 fn require_server(name: &str, port: u16) {
