@@ -153,8 +153,17 @@ impl Order {
         if !self.accepts(source.etag.as_deref()) {
             return Err(Copied::Changed.into());
         }
-        if source.unfinished == Some(Unfinished::Pending) {
-            return Err(Stop::failed("the store is still writing it; try again later"));
+        match source.unfinished {
+            Some(Unfinished::Pending) => {
+                return Err(Stop::failed("the store is still writing it; try again later"));
+            }
+            Some(Unfinished::Abandoned) if self.is_back() => {
+                return Err(Stop::failed(format!(
+                    "{} is not a whole copy; restore the file from a backup",
+                    self.from
+                )));
+            }
+            _ => {}
         }
         let is_public = is_public?;
         match store.send(self, &source).await {

@@ -7,9 +7,15 @@ use blobtend_storage::Store;
 use blobtend_testkit::{Action, Op, S3};
 use chrono::{TimeDelta, Utc};
 use futures::TryStreamExt;
-use object_store::RetryConfig;
+use futures::stream::BoxStream;
 use object_store::aws::AmazonS3Builder;
 use object_store::local::LocalFileSystem;
+use object_store::memory::InMemory;
+use object_store::path::Path;
+use object_store::{
+    CopyOptions, GetOptions, GetResult, ListResult, MultipartUpload, ObjectMeta, ObjectStore,
+    PutMultipartOptions, PutOptions, PutPayload, PutResult, Result, RetryConfig,
+};
 
 use crate::site::{RemoveKeys, assert_refused, key, listed_names, listing, open, open_custom};
 
@@ -78,4 +84,49 @@ async fn a_keys_fault_is_told_from_the_stores() {
         over(&s3).remove_keys(&keys).await.unwrap_err();
     }
     assert_eq!(s3.count(Op::List), 3);
+}
+
+/// An adapter whose author left out `copy`.
+#[derive(Debug, Default)]
+pub struct WithoutCopy(InMemory);
+
+impl std::fmt::Display for WithoutCopy {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[async_trait::async_trait]
+impl ObjectStore for WithoutCopy {
+    async fn put_opts(&self, path: &Path, bytes: PutPayload, options: PutOptions) -> Result<PutResult> {
+        self.0.put_opts(path, bytes, options).await
+    }
+
+    async fn put_multipart_opts(
+        &self,
+        path: &Path,
+        options: PutMultipartOptions,
+    ) -> Result<Box<dyn MultipartUpload>> {
+        self.0.put_multipart_opts(path, options).await
+    }
+
+    async fn get_opts(&self, path: &Path, options: GetOptions) -> Result<GetResult> {
+        self.0.get_opts(path, options).await
+    }
+
+    fn delete_stream(&self, paths: BoxStream<'static, Result<Path>>) -> BoxStream<'static, Result<Path>> {
+        self.0.delete_stream(paths)
+    }
+
+    fn list(&self, folder: Option<&Path>) -> BoxStream<'static, Result<ObjectMeta>> {
+        self.0.list(folder)
+    }
+
+    async fn list_with_delimiter(&self, folder: Option<&Path>) -> Result<ListResult> {
+        self.0.list_with_delimiter(folder).await
+    }
+
+    async fn copy_opts(&self, _: &Path, _: &Path, _: CopyOptions) -> Result<()> {
+        Err(object_store::Error::NotSupported { source: "no copies".into() })
+    }
 }

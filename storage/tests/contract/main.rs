@@ -34,6 +34,10 @@ macro_rules! on_every_store {
 mod azure;
 mod bookkeeping;
 mod conditions;
+mod copies;
+mod copies_on_disk;
+mod copies_refused;
+mod copies_served;
 mod custom;
 mod gcs;
 mod links;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use blobtend_domain::ObjectKey;
 use blobtend_storage::{Error, Listed, Place, Proof, Removal, Store, StoreOptions, Target};
-use blobtend_testkit::{Action, Azurite, Gcs, Minio, Order, Quirks, S3};
+use blobtend_testkit::{Action, Azurite, Gcs, Minio, Moto, Order, Quirks, S3};
 use futures::{FutureExt, TryStreamExt};
 use object_store::memory::InMemory;
 use object_store::{ObjectStore, ObjectStoreExt};
@@ -164,7 +164,7 @@ macro_rules! servers {
     )+};
 }
 
-servers!(S3, Gcs, Minio, Azurite);
+servers!(S3, Gcs, Minio, Moto, Azurite);
 
 /// It never has to wait, and its clones share their objects.
 impl Site for InMemory {

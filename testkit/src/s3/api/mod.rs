@@ -39,6 +39,10 @@ pub fn perform(
         Op::Get | Op::Head => objects::get(bucket, request),
         Op::Delete => delete::one(bucket, request, quirks.delete_conditions),
         Op::BulkDelete => delete::many(bucket, request, quirks.delete_conditions),
+        // Enough of Azure's listing to show that the container is there.
+        Op::List if request.query("comp") == Some("list") => {
+            Ok(Reply::new(200).body("<EnumerationResults><NextMarker/></EnumerationResults>"))
+        }
         Op::List => list::list(bucket, request, quirks, ordinal),
         Op::HeadBucket | Op::CreateBucket => {
             Ok(Reply::new(200).header("x-amz-bucket-region", crate::aws_env::REGION))
