@@ -22,6 +22,7 @@
 //! | Show one in a browser | [`Blobtend::link`] |
 //! | Remove what is no longer used | [`Blobtend::sweep`], [`Blobtend::reconcile`], or both by [`Blobtend::keep_timetable`] |
 //! | Remove all of an owner's images now | [`Blobtend::erase`] |
+//! | Undo a cleanup, or changes of pointers | [`Blobtend::restore_run`], [`Blobtend::revert`] |
 //! | Adopt a bucket that is in use | [`Blobtend::import`], then [`Claimant`] |
 //! | Audit | [`Blobtend::history`], [`Blobtend::explain`], [`Blobtend::verify`] |
 //! | Handle a failure | [`Error::kind`] |
@@ -43,6 +44,7 @@ mod hook;
 #[cfg(feature = "server")]
 pub mod http;
 mod off_thread;
+mod undo;
 
 pub use access::links::{Link, PublicUrl};
 pub use access::tokens::NewToken;
@@ -57,17 +59,18 @@ pub use avatars::slot::SlotHandle;
 pub use avatars::upload::{StoredUpload, Upload};
 pub use blobtend_domain::{
     Actor, Content, Event, EventType, IdempotencyKey, Invalid, LegacyTemplate, LinkLifetime, Moment,
-    ObjectKey, OwnerId, Prefix, Refusal, Retention, Revision, Role, Slot, Time, UploadId,
+    ObjectKey, OwnerId, Prefix, Refusal, Retention, Revision, Role, RunId, Slot, Time, TrashPeriod, UploadId,
 };
 pub use blobtend_images as images;
 pub use blobtend_projections::{
-    DatabaseLocation, HistoryQuery, HookBacklog, Pointer, QueueCounts, QueueEntry, Rebuilt, Recorded,
-    TokenRecord, Totals,
+    DatabaseLocation, HistoryQuery, HookBacklog, Pointer, Protection, QueueCounts, QueueEntry, Rebuilt,
+    Recorded, Source, TokenRecord, Totals, TrashTotals,
 };
 pub use blobtend_reconciler::{
-    ClaimPreview, Control, Counts, Delivered, ErasedKey, Explanation, ForeignShape, HookSecret, HookUrl,
-    KeyPattern, KeyPatterns, Kind, LegacyCount, Outcome, Phase, Progress, Receipt, ReconcileOptions,
-    RemovalOptions, RemovalState, RetireOptions, Run, StillInUse, Stopped, Unproved, UnsureFile, Verdict,
+    ClaimPreview, Control, Counts, Delivered, ErasePreview, ErasedKey, Explanation, ForeignShape, HookSecret,
+    HookUrl, KeyPattern, KeyPatterns, Kind, LegacyCount, NotRestored, Outcome, Phase, Progress, Receipt,
+    ReconcileOptions, RemovalOptions, RemovalState, Restored, RetireOptions, Run, StillInUse, Stopped,
+    TrashedFile, Unproved, UnsureFile, Verdict,
 };
 pub use blobtend_storage::{Place, StoreLocation, StoreOptions, object_store};
 pub use cleanup::schedule::{Job, LeaseTime, Schedule, Timetable};
@@ -78,3 +81,4 @@ pub use handle::service::Blobtend;
 pub use handle::settings::Settings;
 pub use health::doctor::{Checkup, Diagnosis, Grade};
 pub use health::status::Status;
+pub use undo::revert::{NotReverted, RevertOptions, Reverted};

@@ -63,7 +63,7 @@ async fn stock(rig: &Rig<'_>, clients: u32) -> Figure {
     let import = |n| {
         let (framework, Upload { owner, slot, object, .. }) = (stock.framework.clone(), rig.bucket.upload(n));
         let image = RowImage::Seen(Verification { check: Check::Listing, content: None, ..object });
-        let command = Command::Import { rows: vec![ImportRow { slot, image }] };
+        let command = Command::Import { rows: vec![ImportRow { slot, image }], seen_at: chrono::Utc::now() };
         tokio::spawn(async move { framework.execute(owner.as_str(), command).await.unwrap() })
     };
     let started = Instant::now();

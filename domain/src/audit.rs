@@ -33,6 +33,8 @@ pub enum Breach {
     Reason,
     #[error("an import never moves a pointer that a command has set")]
     SetByCommand,
+    #[error("only an import or a revert gives a deleted key another life")]
+    Fence,
     #[error("a legacy key is selected only to be cleared at once")]
     Legacy,
     #[error("the key that replaces it is not selected next")]
@@ -50,12 +52,18 @@ fn ensure(holds: bool, otherwise: Breach) -> Result<(), Breach> {
 pub struct KeyAudit {
     owner: OwnerId,
     avatar: Avatar,
+    is_later_life: bool,
 }
 
 impl KeyAudit {
     /// `owner` is that of the key's first event.
     pub fn new(owner: OwnerId) -> Self {
-        Self { owner, avatar: Avatar::default() }
+        Self { owner, avatar: Avatar::default(), is_later_life: false }
+    }
+
+    /// That of the key's latest life so far.
+    pub fn owner(&self) -> &OwnerId {
+        &self.owner
     }
 
     /// What the events so far say of the key.
@@ -65,6 +73,10 @@ impl KeyAudit {
 
     /// An event in breach is applied too, as a command would apply it.
     pub fn follow(&mut self, owner: &OwnerId, event: Event) -> Result<(), Breach> {
+        let is_dead = self.avatar.standing(event.key()) == Some(Standing::Deleted);
+        if is_dead && matches!(event, Event::Uploaded { .. }) {
+            *self = Self { is_later_life: true, ..Self::new(owner.clone()) };
+        }
         if *owner != self.owner {
             return Err(Breach::Taken(self.owner.clone()));
         }
@@ -86,13 +98,17 @@ impl KeyAudit {
         match event {
             Event::Deleted { recorded: false, reason, .. } => {
                 avatar.check_new(key, &Facts::default())?;
-                ensure(!matches!(reason, Reason::Superseded | Reason::NeverSelected), Breach::Reason)
+                ensure(
+                    !matches!(reason, Reason::Superseded | Reason::NeverSelected | Reason::Overwritten),
+                    Breach::Reason,
+                )
             }
             _ if self.owner.is_reserved() => Err(Breach::Reserved),
             Event::Uploaded { .. } => Ok(avatar.check_new(key, &Facts::default())?),
             Event::Verified(check) => Ok(avatar.unchanged(check).map(drop)?),
-            Event::Selected { size, slot, .. } => {
-                unselected(size)?;
+            Event::Selected { size, slot, imported, reverted, .. } => {
+                let is_first = unselected(size)?.slot.is_none();
+                ensure(!(self.is_later_life && is_first) || *imported || *reverted, Breach::Fence)?;
                 Ok(avatar.selectable(avatar.verified(key)?, slot).map(drop)?)
             }
             Event::Superseded { size, slot, .. } => {
@@ -103,7 +119,7 @@ impl KeyAudit {
             Event::Deleted { size, reason, .. } => {
                 let was_selected = unselected(size)?.slot.is_some();
                 let fits = match reason {
-                    Reason::Superseded => was_selected,
+                    Reason::Superseded | Reason::Overwritten => was_selected,
                     Reason::NeverSelected => !was_selected,
                     Reason::Retired | Reason::Erased => true,
                     Reason::Unrecorded | Reason::Staged => false,
@@ -132,7 +148,7 @@ impl SlotAudit {
                 self.state = SlotState { key: Some(key.clone()), revision, imported };
             }
             Event::Superseded { revision, cause, .. } if !self.is_being_replaced => {
-                self.state = SlotState { key: None, revision, imported: cause == Cause::Withdrawn };
+                self.state = SlotState { key: None, revision, imported: cause.leaves_to_imports() };
             }
             _ => {}
         }
@@ -156,9 +172,9 @@ impl SlotAudit {
             {
                 return Ok(());
             }
-            Event::Selected { revision, imported, .. } => {
+            Event::Selected { revision, imported, reverted, .. } => {
                 ensure(state.key.is_none() || self.is_being_replaced, Breach::Occupied)?;
-                (revision, *imported)
+                (revision, *imported && !reverted)
             }
             Event::Superseded { key, revision, cause, .. } => {
                 ensure(state.key.as_ref() == Some(key) && !self.is_being_replaced, Breach::NotSelected)?;

@@ -14,6 +14,8 @@ pub struct Avatar {
     pub(crate) objects: BTreeMap<ObjectKey, Object>,
     /// When the default slot left revision 0, and so its legacy key.
     pub(crate) first_moved: Option<Time>,
+    /// Only a table says that it did.
+    pub(crate) first_move_was_imported: bool,
     /// The key that the last event replaced. Only the next says whether an import did that.
     just_replaced: Option<(ObjectKey, Revision)>,
 }
@@ -29,7 +31,7 @@ pub struct SlotState {
     pub imported: bool,
 }
 
-/// What the log says of one key.
+/// What the log says of one key, in its latest life with this owner.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Object {
     /// In bytes.
@@ -40,7 +42,7 @@ pub struct Object {
     pub slot: Option<Slot>,
     /// The latest check, with the content that any check has found.
     pub verified: Option<Verification>,
-    /// Present if an import has selected it.
+    /// Present if another program wrote it.
     pub import: Option<Import>,
     /// Present once it is deleted.
     pub deleted_for: Option<Reason>,
@@ -61,6 +63,16 @@ impl Object {
         self.import.as_ref().is_some_and(|import| import.is_dropped)
     }
 
+    /// What blobtend removes on inference must be reversible. For its own uploads, the retention
+    /// window was the time to undo; and what is erased must not come back.
+    pub fn goes_to_trash(&self) -> bool {
+        match self.deleted_for {
+            Some(Reason::Unrecorded | Reason::Retired) => true,
+            Some(Reason::Superseded | Reason::NeverSelected) => self.import.is_some(),
+            Some(Reason::Erased | Reason::Staged | Reason::Overwritten) | None => false,
+        }
+    }
+
     fn set_dropped(&mut self, is_dropped: bool) {
         self.import.iter_mut().for_each(|import| import.is_dropped = is_dropped);
     }
@@ -74,7 +86,7 @@ pub enum Standing {
     Selected,
     /// No slot does, and its retention window opened at `since`.
     Unselected { since: Time },
-    /// Dead for good, whether or not its bytes are gone.
+    /// Dead, whether or not its bytes are gone.
     Deleted,
 }
 
@@ -115,7 +127,7 @@ impl Avatar {
 
     fn point(&mut self, slot: Slot, key: Option<ObjectKey>, revision: Revision, at: Time, imported: bool) {
         if revision == Revision(1) && slot == Slot::default() {
-            self.first_moved = Some(at);
+            (self.first_moved, self.first_move_was_imported) = (Some(at), imported);
         }
         self.slots.insert(slot, SlotState { key, revision, imported });
     }
@@ -153,7 +165,9 @@ impl Aggregate for Avatar {
         let just_replaced = self.just_replaced.take();
         match event {
             Event::Uploaded { key, size, at } => {
-                self.stand(key, size, Standing::Unselected { since: at });
+                // An upload never has a name that was used before.
+                let import = self.objects.remove(&key).map(|_| Import { etag: None, is_dropped: false });
+                self.stand(key, size, Standing::Unselected { since: at }).import = import;
             }
             Event::Verified(mut check) => {
                 if let Some(object) = self.objects.get_mut(&check.key) {
@@ -162,11 +176,11 @@ impl Aggregate for Avatar {
                     object.verified = Some(check);
                 }
             }
-            Event::Selected { key, size, slot, revision, at, imported } => {
+            Event::Selected { key, size, slot, revision, at, imported, reverted } => {
                 let object = self.stand(key.clone(), size, Standing::Selected);
                 object.slot = Some(slot.clone());
                 object.set_dropped(false);
-                if imported {
+                if imported || revision == Revision(0) {
                     let etag = object.verified.as_ref().and_then(|verified| verified.etag.clone());
                     object.import = Some(Import { etag, is_dropped: false });
                 }
@@ -174,16 +188,16 @@ impl Aggregate for Avatar {
                     && let Some(replaced) = self.objects.get_mut(&replaced)
                     && replaced.slot.as_ref() == Some(&slot)
                 {
-                    replaced.set_dropped(imported);
+                    replaced.set_dropped(imported || reverted);
                 }
                 self.point(slot, Some(key), revision, at, imported);
             }
             Event::Superseded { key, size, slot, revision, cause, at } => {
                 self.just_replaced = (cause == Cause::Replaced).then(|| (key.clone(), revision));
                 // Until the next event shows that a command replaced it, an import may have.
-                let is_dropped = matches!(cause, Cause::Withdrawn | Cause::Replaced);
+                let is_dropped = cause.leaves_to_imports() || cause == Cause::Replaced;
                 self.stand(key, size, Standing::Unselected { since: at }).set_dropped(is_dropped);
-                self.point(slot, None, revision, at, cause == Cause::Withdrawn);
+                self.point(slot, None, revision, at, cause.leaves_to_imports());
             }
             Event::Deleted { key, size, reason, .. } => {
                 let object = self.stand(key, size, Standing::Deleted);

@@ -1,12 +1,12 @@
 //! What can be asked of an [`Avatar`](crate::Avatar), and how it says no.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Expected, Grounds, ImportRow, Nominee, ObjectKey, Retention, Revision, RunId, Sharing, Slot, Time,
-    Verification,
+    Expected, Grounds, ImportRow, Nominee, ObjectKey, Retention, Reversal, Revision, RunId, Sharing, Slot,
+    Time, Verification,
 };
 
 /// What can be asked of an [`Avatar`](crate::Avatar).
@@ -42,7 +42,13 @@ pub enum Command {
     /// Clear every slot and delete every key, without waiting for the window.
     Erase { run: Option<RunId>, legacy: Option<Verification> },
     /// Follow those rows that [can be admitted](crate::Avatar::admit). The others are no error.
-    Import { rows: Vec<ImportRow> },
+    Import {
+        rows: Vec<ImportRow>,
+        /// When the store was first asked. A file that was removed later is not there.
+        seen_at: Time,
+    },
+    /// Make a slot show what it did at some time.
+    Revert(Reversal),
     /// Delete those nominees whose grounds hold. The others are spared, which is no error.
     Delete {
         nominees: Vec<Nominee>,
@@ -72,10 +78,21 @@ pub struct Facts {
     pub erased_at: Option<Time>,
     /// The position at which the default slot first moved, if that event was replayed.
     pub first_move: Option<u64>,
-    /// Those of the command's keys that the log records for another owner.
+    /// Those of the command's keys whose latest life is another owner's.
     pub taken: BTreeSet<ObjectKey>,
+    /// Those of the command's keys whose latest life is over, whoever's it was.
+    pub dead: BTreeMap<ObjectKey, Dead>,
     /// Those of the command's keys, and of the owner's, that nothing may delete.
     pub protected: BTreeSet<ObjectKey>,
+}
+
+/// The end of a key's latest life.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Dead {
+    /// That of its `Deleted`.
+    pub position: u64,
+    /// Its removal is over or called off, so the name can have another life.
+    pub is_free: bool,
 }
 
 impl Facts {
@@ -98,9 +115,10 @@ impl Command {
     /// The events that must be replayed to decide it.
     pub fn scope(&self) -> Scope<'_> {
         match self {
-            Self::Upload { slot, .. } | Self::Select { slot, .. } | Self::Clear { slot, .. } => {
-                Scope::Narrow(Some(slot))
-            }
+            Self::Upload { slot, .. }
+            | Self::Select { slot, .. }
+            | Self::Clear { slot, .. }
+            | Self::Revert(Reversal { slot, .. }) => Scope::Narrow(Some(slot)),
             // A retirement also asks when the default slot first moved.
             Self::Delete { nominees, .. }
                 if nominees.iter().any(|nominee| matches!(nominee.grounds, Grounds::Retired { .. })) =>
@@ -117,6 +135,14 @@ impl Command {
         }
     }
 
+    /// For a command that may give a dead key another life: when it began to look at the store.
+    pub fn seen_at(&self) -> Option<Time> {
+        match self {
+            Self::Import { seen_at, .. } | Self::Revert(Reversal { seen_at, .. }) => Some(*seen_at),
+            _ => None,
+        }
+    }
+
     /// The keys that the command names.
     pub fn keys(&self) -> Vec<&ObjectKey> {
         match self {
@@ -127,7 +153,8 @@ impl Command {
             Self::Refuse(_) => Vec::new(),
             Self::Stage(key) => vec![key],
             Self::Delete { nominees, .. } => nominees.iter().map(|nominee| &nominee.key).collect(),
-            Self::Import { rows } => rows.iter().filter_map(ImportRow::seen_key).collect(),
+            Self::Import { rows, .. } => rows.iter().filter_map(ImportRow::seen_key).collect(),
+            Self::Revert(reversal) => reversal.image.iter().map(|object| &object.key).collect(),
             Self::Clear { legacy, .. } | Self::Erase { legacy, .. } => {
                 legacy.iter().map(|object| &object.key).collect()
             }
@@ -169,8 +196,8 @@ pub enum Refusal {
     /// A slot points at the key.
     #[error("the key {0} is selected; clear its slot or select another key first")]
     InUse(ObjectKey),
-    /// Something else may use the key, so it is never deleted.
-    #[error("the key {0} is protected, as something else may use it, and is never deleted")]
+    /// Something else may use the key, so it is not deleted.
+    #[error("the key {0} is protected, as something else may use it; `blobtend explain` says why")]
     Protected(ObjectKey),
     /// Another program wrote the key, so only cleanup can tell that it is unused.
     #[error("the key {0} is an imported or legacy name, which only cleanup or an erase deletes")]
@@ -184,7 +211,13 @@ pub enum Refusal {
     /// An import would move a pointer that a command has set.
     #[error("a command has set this slot, and an import never moves such a pointer")]
     SetByCommand,
-    /// An import would give one key to two slots.
+    /// The key's removal is under way, or ended after the store was asked.
+    #[error("cleanup had deleted this key, and was removing it")]
+    BeingRemoved,
+    /// A revert would undo an erase.
+    #[error("the owner has been erased since")]
+    ErasedSince,
+    /// One key would serve two slots.
     #[error("another slot uses this key, and a key can serve only one")]
     Shared,
 }

@@ -41,7 +41,8 @@ impl Avatar {
             Command::Erase { run, legacy } => {
                 Ok(self.with_legacy(legacy, facts, |avatar| avatar.erase(run, facts)))
             }
-            Command::Import { rows } => Ok(self.import(&rows, facts)),
+            Command::Import { rows, .. } => Ok(self.import(&rows, facts)),
+            Command::Revert(reversal) => self.revert(&reversal, facts),
             Command::Delete { nominees, retention, sharing, run, .. } => {
                 Ok(self.delete(nominees, retention, sharing, run, facts))
             }
@@ -112,7 +113,7 @@ impl Avatar {
         }
     }
 
-    fn check_revision(&self, slot: &Slot, expected: Expected) -> Result<(), Refusal> {
+    pub(crate) fn check_revision(&self, slot: &Slot, expected: Expected) -> Result<(), Refusal> {
         let current = self.slot(slot).revision;
         match expected {
             Expected::Revision(expected) if expected != current => {
@@ -168,9 +169,27 @@ impl Avatar {
         }
     }
 
+    /// The events that make a file of another program's selectable, which the store has just shown.
+    pub(crate) fn adopt(
+        &self,
+        object: &Verification,
+        slot: &Slot,
+        facts: &Facts,
+    ) -> Result<Vec<Event>, Refusal> {
+        let recording = || Event::recording(object.clone(), facts.now).into();
+        match facts.dead.get(&object.key) {
+            Some(dead) if dead.is_free => Ok(recording()),
+            Some(_) => Err(Refusal::BeingRemoved),
+            None if facts.taken.contains(&object.key) => Err(Refusal::Shared),
+            None if self.object(&object.key).is_none() => Ok(recording()),
+            None => self.selectable(object, slot).map(|_| vec![Event::Verified(object.clone())]),
+        }
+    }
+
     pub(crate) fn repoint(&self, slot: &Slot, object: &Verification, at: Time, imported: bool) -> Vec<Event> {
         let (key, size, revision) = (object.key.clone(), object.size, self.slot(slot).revision.next());
-        let selected = Event::Selected { key, size, slot: slot.clone(), revision, at, imported };
+        let selected =
+            Event::Selected { key, size, slot: slot.clone(), revision, at, imported, reverted: false };
         self.supersede(slot, Cause::Replaced, at).into_iter().chain([selected]).collect()
     }
 

@@ -100,6 +100,7 @@ impl Avatar {
             }
             (None, Grounds::Erased) => Some(Reason::Erased),
             (None, Grounds::NamedForErased) => is_exclusive.then_some(Reason::Erased),
+            (_, Grounds::Retired { .. }) if !self.left_legacy_by_import().is_none_or(is_vouched_for) => None,
             (_, Grounds::Retired { modified, even_if_overwritten, template_since }) => {
                 match self.retirement(key, modified, retention, template_since, facts) {
                     Retirement::Due => Some(Reason::Retired),

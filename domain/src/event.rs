@@ -9,7 +9,7 @@ use crate::{EventType, ObjectKey, Revision, RunId, Slot, Time, Verification};
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "fields of one name mean the same in every event")]
 pub enum Event {
-    /// Bytes were stored under a new key.
+    /// A life of the key begins. Only an import or a revert begins one for a key that has had one before.
     Uploaded { key: ObjectKey, size: u64, at: Time },
     /// The object exists with the expected size.
     Verified(Verification),
@@ -24,10 +24,13 @@ pub enum Event {
         /// Set by an import, so a later import may move it.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         imported: bool,
+        /// Set by a revert, which also gives a pointer back to imports.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        reverted: bool,
     },
     /// A slot stopped pointing at this key, and so reached `revision`. Retention counts from `at`.
     Superseded { key: ObjectKey, size: u64, slot: Slot, revision: Revision, cause: Cause, at: Time },
-    /// This key is dead for good. Committed before the bytes are removed.
+    /// This life of the key is over. Committed before the bytes are removed.
     Deleted {
         key: ObjectKey,
         size: u64,
@@ -48,6 +51,8 @@ pub enum Cause {
     Cleared,
     /// An import said that the slot has no image.
     Withdrawn,
+    /// A revert left the slot without an image, for an import to set again.
+    Reverted,
     /// Its owner was erased.
     Erased,
 }
@@ -68,6 +73,15 @@ pub enum Reason {
     Retired,
     /// Its owner was erased.
     Erased,
+    /// An import found other bytes under its name. Nothing is removed: they begin a new life at once.
+    Overwritten,
+}
+
+impl Cause {
+    /// Whether an import may set the slot afterwards.
+    pub(crate) fn leaves_to_imports(self) -> bool {
+        matches!(self, Self::Withdrawn | Self::Reverted)
+    }
 }
 
 impl Event {

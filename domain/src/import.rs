@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Avatar, Cause, Event, Facts, Import, ObjectKey, Refusal, Slot, Verification};
+use crate::{Avatar, Cause, Event, Facts, Import, ObjectKey, Reason, Refusal, Slot, Verification};
 
 /// What an application's table says of one slot.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -22,6 +22,8 @@ pub enum RowImage {
     Seen(Verification),
     /// The row names an image that cannot be recorded: this key, if it is one at all.
     Unseen(Option<ObjectKey>),
+    /// The image is no file of the owner's own: it is this one, which they share, or on another site.
+    Elsewhere(Option<ObjectKey>),
 }
 
 impl ImportRow {
@@ -40,6 +42,8 @@ pub enum Admission {
     Unchanged,
     /// A command has set the slot since, and nothing that the row names is news.
     Outdated,
+    /// The slot is empty, and stays so: the image is not the owner's own.
+    Elsewhere,
     /// The row names an image that was not seen.
     Unverified,
     /// The rules forbid it.
@@ -54,39 +58,58 @@ impl Avatar {
         let key = match &row.image {
             RowImage::None => None,
             RowImage::Seen(Verification { key, .. }) | RowImage::Unseen(Some(key)) => Some(key),
+            RowImage::Elsewhere(key) => key.as_ref(),
             RowImage::Unseen(None) => return Admission::Unverified,
         };
         // The application has gone back to a file that it had dropped, or written the name again.
         let has_changed = |import: &Import| {
-            import.is_dropped || matches!(&row.image, RowImage::Seen(seen) if seen.etag != import.etag)
+            import.is_dropped || matches!(&row.image, RowImage::Seen(seen) if seen.etag.is_some() && seen.etag != import.etag)
         };
         let is_news =
             key.is_some_and(|key| self.object(key).is_none_or(|known| known.import.iter().any(has_changed)));
+        let cleared = |otherwise| {
+            let cleared = self.supersede(&row.slot, Cause::Withdrawn, facts.now);
+            cleared.map_or(otherwise, |event| Admission::Moves(vec![event]))
+        };
         match &row.image {
+            RowImage::Seen(object)
+                if !is_commanded && let Some(events) = self.overwritten(object, &row.slot, facts) =>
+            {
+                Admission::Moves(events)
+            }
+            RowImage::Elsewhere(None) if state.key.is_none() => Admission::Elsewhere,
             _ if state.key.as_ref() == key => Admission::Unchanged,
+            RowImage::Elsewhere(_) if is_commanded => Admission::Outdated,
             _ if is_commanded && is_news => Admission::Refused(Refusal::SetByCommand),
             _ if is_commanded => Admission::Outdated,
-            RowImage::None => {
-                Admission::Moves(self.supersede(&row.slot, Cause::Withdrawn, facts.now).into_iter().collect())
-            }
+            RowImage::None => cleared(Admission::Unchanged),
+            RowImage::Elsewhere(_) => cleared(Admission::Elsewhere),
             RowImage::Unseen(_) => Admission::Unverified,
-            RowImage::Seen(object) => {
-                self.adopt(object, &row.slot, facts).map_or_else(Admission::Refused, Admission::Moves)
-            }
+            RowImage::Seen(object) => match self.adopt(object, &row.slot, facts) {
+                Ok(events) => {
+                    Admission::Moves([events, self.repoint(&row.slot, object, facts.now, true)].concat())
+                }
+                Err(Refusal::Shared) => cleared(Admission::Elsewhere),
+                Err(refusal) => Admission::Refused(refusal),
+            },
         }
     }
 
-    fn adopt(&self, object: &Verification, slot: &Slot, facts: &Facts) -> Result<Vec<Event>, Refusal> {
-        let mut events = if self.object(&object.key).is_some() {
-            self.selectable(object, slot)?;
-            vec![Event::Verified(object.clone())]
-        } else if facts.taken.contains(&object.key) {
-            return Err(Refusal::Shared);
-        } else {
-            Event::recording(object.clone(), facts.now).into()
-        };
-        events.extend(self.repoint(slot, object, facts.now, true));
-        Ok(events)
+    /// If the application has written the slot's own name again: one life ends, and the next begins.
+    fn overwritten(&self, seen: &Verification, slot: &Slot, facts: &Facts) -> Option<Vec<Event>> {
+        let known = self.alive(&seen.key).ok().filter(|known| known.slot.as_ref() == Some(slot))?;
+        let etags = known.import.as_ref()?.etag.as_ref().zip(seen.etag.as_ref());
+        if known.size == seen.size && etags.is_none_or(|(then, now)| then == now) {
+            return None;
+        }
+        let (key, size) = (seen.key.clone(), known.size);
+        let mut events = Vec::from_iter(self.supersede(slot, Cause::Withdrawn, facts.now));
+        events.push(Event::Deleted { key, size, reason: Reason::Overwritten, recorded: true, run: None });
+        events.extend(Event::recording(seen.clone(), facts.now));
+        let mut renewed = self.clone();
+        renewed.extend(events.iter().cloned());
+        events.extend(renewed.repoint(slot, seen, facts.now, true));
+        Some(events)
     }
 
     /// Of rows that repeat a slot or a key, only the first can move anything.

@@ -130,6 +130,11 @@ impl Avatar {
         }
     }
 
+    /// When an import took the default slot from its legacy key. That needs the evidence of a later one.
+    pub fn left_legacy_by_import(&self) -> Option<Time> {
+        self.first_moved.filter(|_| self.first_move_was_imported)
+    }
+
     /// Format 1 did not record when a template was set, so there a retired key is the only sign.
     fn left_another_object(&self, template_since: u64, facts: &Facts) -> bool {
         facts.first_move.is_some_and(|position| position <= template_since)
@@ -148,8 +153,15 @@ impl Avatar {
             return decide(self);
         };
         let (key, size, at) = (object.key.clone(), object.size, facts.now);
-        let selected =
-            Event::Selected { key, size, slot: Slot::default(), revision: Revision(0), at, imported: false };
+        let selected = Event::Selected {
+            key,
+            size,
+            slot: Slot::default(),
+            revision: Revision(0),
+            at,
+            imported: false,
+            reverted: false,
+        };
         let mut events: Vec<_> = Event::recording(object, at).into_iter().chain([selected]).collect();
         let mut adopted = self.clone();
         adopted.extend(events.iter().cloned());

@@ -32,15 +32,17 @@ mod name;
 mod nominee;
 mod prefix;
 mod retention;
+mod revert;
 mod revision;
 mod role;
 mod secret;
 mod text;
+mod trash;
 mod verification;
 
 pub use audit::{Breach, KeyAudit, SlotAudit};
 pub use avatar::{Avatar, Import, Object, SlotState, Standing};
-pub use command::{Command, Facts, Refusal, Scope};
+pub use command::{Command, Dead, Facts, Refusal, Scope};
 pub use decide::Decision;
 pub use digest::Digest;
 pub use event::{Cause, Event, Reason};
@@ -54,10 +56,12 @@ pub use name::{Actor, IdempotencyKey, OwnerId, Slot};
 pub use nominee::{Grounds, Nominee, Sharing};
 pub use prefix::{Prefix, Shape};
 pub use retention::{Retention, parse_duration, parse_timeout};
+pub use revert::Reversal;
 pub use revision::{Expected, Revision};
 pub use role::Role;
 pub use secret::labels_a_secret;
 pub use text::Invalid;
+pub use trash::TrashPeriod;
 pub use verification::{Check, Content, Likeness, Verification};
 
 /// An instant. Events carry the database's clock, to the microsecond.

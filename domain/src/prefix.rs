@@ -3,12 +3,13 @@
 use std::{fmt, str::FromStr};
 
 use crate::key::check_path;
-use crate::{Invalid, ObjectKey, OwnerId, UploadId, serde_as_text};
+use crate::{Invalid, ObjectKey, OwnerId, RunId, UploadId, serde_as_text};
 
 /// Leaves room for the longest owner in the longest key.
 const MAX_PREFIX_BYTES: usize = 512;
 const BOOKKEEPING: &str = ".blobtend/";
 const STAGING: &str = ".staging/";
+const TRASH: &str = ".trash/";
 
 /// A folder of the store, such as `avatars`; `/` is the whole store.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,6 +27,8 @@ pub enum Shape {
     Staged(OwnerId),
     /// A mark or a seal.
     Bookkeeping,
+    /// `<prefix>/.trash/<run>-<32 hex digits>/<a whole key>`.
+    Trash,
     /// Anything else, which may be another program's.
     Foreign,
 }
@@ -89,8 +92,23 @@ impl Prefix {
         format!("{}{BOOKKEEPING}", self.0)
     }
 
+    /// Where one run puts its copies. `random` keeps them from being fetched where the store is public.
+    pub fn trash_folder(&self, run: RunId, random: u128) -> String {
+        format!("{}{TRASH}{run}-{random:032x}/", self.0)
+    }
+
+    /// For a name in the trash: its run's folder, and the key that it is a copy of.
+    pub fn split_trash<'a>(&self, name: &'a str) -> Option<(&'a str, &'a str)> {
+        let (folder, key) = name.strip_prefix(&self.0)?.strip_prefix(TRASH)?.split_once('/')?;
+        let (run, random) = folder.split_once('-')?;
+        (run.parse::<u64>().is_ok() && is_random_id(random)).then(|| name.split_at(name.len() - key.len()))
+    }
+
     /// `name` is as the store lists it, prefix included.
     pub fn shape_of(&self, name: &str) -> Shape {
+        if self.split_trash(name).is_some() {
+            return Shape::Trash;
+        }
         let Some(name) = name.strip_prefix(&self.0) else { return Shape::Foreign };
         if name.starts_with(BOOKKEEPING) {
             return Shape::Bookkeeping;
@@ -103,9 +121,9 @@ impl Prefix {
     }
 }
 
-/// Whether a path leads through a folder of marks and seals, or of staged uploads, under any prefix.
+/// Whether a path leads through a folder of marks and seals, of staged uploads or of trash, under any prefix.
 pub(crate) fn lies_in_own_folder(path: &str) -> bool {
-    path.split_inclusive('/').any(|part| part == BOOKKEEPING || part == STAGING)
+    path.split_inclusive('/').any(|part| [BOOKKEEPING, STAGING, TRASH].contains(&part))
 }
 
 /// The owner in `<owner>/<file>`, if the file's name fits.

@@ -36,6 +36,11 @@ impl Given {
         self
     }
 
+    fn dead(mut self, name: &str, is_free: bool) -> Self {
+        self.facts.dead.insert(key(name), Dead { position: 1, is_free });
+        self
+    }
+
     fn avatar(&self) -> Avatar {
         self.events.iter().cloned().collect()
     }
@@ -366,7 +371,7 @@ fn import(name: Option<&str>) -> ImportRow {
 }
 
 fn imports(name: Option<&str>) -> Command {
-    Command::Import { rows: vec![import(name)] }
+    Command::Import { rows: vec![import(name)], seen_at: day(0) }
 }
 
 #[test]
@@ -399,11 +404,16 @@ fn an_import_records_only_what_was_seen_and_is_nobody_elses() {
     given([])
         .when(Command::Import {
             rows: vec![ImportRow { image: RowImage::Unseen(Some(key("a"))), ..import(None) }],
+            seen_at: day(0),
         })
         .then(&[]);
     given([]).days_later(7).and(delete(&["a"], UNRECORDED)).when(imports(Some("a"))).then(&[]);
     let rows = vec![import(Some("a")), import(Some("b")), ImportRow { slot: banner(), ..import(Some("a")) }];
-    given([]).when(Command::Import { rows }).then(&["Uploaded a", "Verified a", "Selected a r1"]);
+    given([]).when(Command::Import { rows, seen_at: day(0) }).then(&[
+        "Uploaded a",
+        "Verified a",
+        "Selected a r1",
+    ]);
 }
 
 #[test]
@@ -438,6 +448,79 @@ fn a_name_alone_or_a_rewritten_file_condemns_only_where_nothing_else_writes() {
         story.when(delete_under(known_on(99), &[name], grounds)).then(&[]);
         story.when(delete(&[name], grounds)).then(&[event]);
     }
+}
+
+#[test]
+fn an_import_gives_a_free_name_another_life_and_an_upload_never_does() {
+    let own = given([]).days_later(7).and(delete(&["a"], UNRECORDED));
+    for story in [own, given([]).taken("a")] {
+        story.clone().dead("a", false).when(imports(Some("a"))).then(&[]);
+        let free = story.dead("a", true);
+        free.when(imports(Some("a"))).then(&["Uploaded a", "Verified a", "Selected a r1"]);
+        assert!(free.when(upload("a", at(0))).events.is_empty());
+    }
+}
+
+#[test]
+fn other_bytes_under_an_imported_name_begin_another_life() {
+    let row = ImportRow { image: RowImage::Seen(Verification { size: 11, ..seen("a") }), ..import(None) };
+    let again = Command::Import { rows: vec![row], seen_at: day(0) };
+    let story = given([imports(Some("a"))]);
+    let events =
+        ["Superseded a r2 Withdrawn", "Deleted a Overwritten", "Uploaded a", "Verified a", "Selected a r3"];
+    story.when(again.clone()).then(&events);
+    let story = story.and(again.clone());
+    story.when(again).then(&[]);
+    assert_eq!(first_breach("ann", &story.events), None);
+}
+
+#[test]
+fn a_row_whose_image_is_not_the_owners_own_clears_the_slot() {
+    let row = ImportRow { image: RowImage::Elsewhere(None), ..import(None) };
+    let story = given([imports(Some("a"))]);
+    story.when(Command::Import { rows: vec![row], seen_at: day(0) }).then(&["Superseded a r2 Withdrawn"]);
+    story.taken("z").when(imports(Some("z"))).then(&["Superseded a r2 Withdrawn"]);
+}
+
+#[test]
+fn only_what_is_removed_on_inference_goes_to_the_trash() {
+    let story = given([imports(Some("i")), upload("a", at(1)), upload("b", at(2))]).days_later(9);
+    let story =
+        story.and(delete(&["i", "a"], Grounds::Unselected)).and(delete(&["u"], UNRECORDED)).and(ERASE);
+    let avatar = story.avatar();
+    let trashed = avatar.objects().filter(|(_, object)| object.goes_to_trash());
+    assert_eq!(Vec::from_iter(trashed.map(|(key, _)| key.as_str())), ["i", "u"]);
+}
+
+fn revert(image: Option<&str>, expected: u64) -> Command {
+    let (slot, image, expected) = (Slot::default(), image.map(seen), Revision(expected));
+    Command::Revert(Reversal { slot, image, imported: true, as_of: day(1), expected, seen_at: day(1) })
+}
+
+#[test]
+fn a_revert_gives_a_pointer_back_to_imports() {
+    let story = given([imports(Some("a")), upload("b", at(1))]);
+    story.when(revert(Some("a"), 1)).then_refuses(conflict(1, 2), &[]);
+    for image in [Some("a"), None] {
+        let reverted = story.clone().and(revert(image, 2)).and(imports(Some("c")));
+        assert_eq!(reverted.avatar().slot(&Slot::default()).key, Some(key("c")));
+        assert_eq!(first_breach("ann", &reverted.events), None);
+    }
+}
+
+#[test]
+fn a_revert_never_undoes_an_erase() {
+    let mut erased = given([imports(Some("a")), ERASE]).dead("a", true);
+    erased.facts.erased_at = Some(day(2));
+    erased.when(revert(Some("a"), 2)).then_refuses(Refusal::ErasedSince, &[]);
+}
+
+#[test]
+fn a_legacy_key_that_an_import_left_waits_for_another_import() {
+    let story = given([]).days_later(1).and(imports(Some("a"))).days_later(99);
+    let grounds = Grounds::Retired { modified: day(0), even_if_overwritten: false, template_since: 0 };
+    story.when(delete_under(known_on(2), &["old"], grounds)).then(&[]);
+    story.when(delete_under(known_on(9), &["old"], grounds)).then(&["Deleted old Retired"]);
 }
 
 #[test]
@@ -565,6 +648,7 @@ fn an_audit_refuses_what_no_command_gives() {
         revision: Revision(revision),
         at,
         imported,
+        reverted: false,
     };
     let superseded = |name, cause| Event::Superseded {
         key: key(name),
@@ -607,7 +691,7 @@ fn an_audit_refuses_what_no_command_gives() {
 fn any_command_of_adoption() -> impl Strategy<Value = Command> {
     (0..7, "[a-h]", any::<bool>()).prop_map(|(kind, name, second)| {
         let slot = if second { banner() } else { Slot::default() };
-        let import = |slot, image| Command::Import { rows: vec![ImportRow { slot, image }] };
+        let import = |slot, image| Command::Import { rows: vec![ImportRow { slot, image }], seen_at: day(0) };
         match kind {
             0 => import(slot, RowImage::Seen(seen(&name))),
             1 => import(slot, RowImage::None),

@@ -11,7 +11,7 @@ CREATE FUNCTION blobtend.append_batch(
     new_answers jsonb,
     -- The events, a column at a time.
     their_entries bigint[], owners text[], sequences bigint[], types text[], versions text[],
-    payloads json[], metadatas json[], hashes text[], keys text[], are_new_keys boolean[], slots text[]
+    payloads json[], metadatas json[], hashes text[], keys text[], key_positions bigint[], slots text[]
 ) RETURNS bigint[] LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off
 SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan
@@ -20,6 +20,7 @@ DECLARE
     head bigint;
     appended bigint;
     stale bigint[];
+    erased text[];
 BEGIN
     -- Bytes are removed on the strength of this commit, so it must survive a crash.
     IF current_setting('synchronous_commit') = 'off' THEN
@@ -36,8 +37,9 @@ BEGIN
            OR new.sequence <> coalesce((SELECT max(sequence) FROM blobtend.events WHERE aggregate_id = new.owner), 0)
            OR new.erasures <> coalesce((SELECT erased.erasures FROM blobtend.erasures AS erased WHERE owner = new.owner), 0)
         UNION ALL
-        SELECT entry FROM unnest(their_entries, keys, are_new_keys) AS new(entry, key, is_new)
-        WHERE is_new AND (SELECT true FROM blobtend.events WHERE object_key = new.key LIMIT 1));
+        SELECT entry FROM unnest(their_entries, keys, key_positions) AS new(entry, key, key_position)
+        WHERE key_position IS NOT NULL AND key_position <>
+              coalesce((SELECT max(position + 0) FROM blobtend.events WHERE object_key = new.key), 0));
 
     IF new_answers <> '[]' THEN
         stale := stale || ARRAY(
@@ -60,6 +62,23 @@ BEGIN
     GET DIAGNOSTICS appended = ROW_COUNT;
     UPDATE blobtend.log SET position = head + appended;
 
+    -- First, as a key's next life can begin in the same commit.
+    IF deleted_objects <> '[]' THEN
+        WITH deleted AS (
+            SELECT * FROM jsonb_to_recordset(deleted_objects) AS new(
+                entry bigint, key text, owner text, size bigint, is_queued boolean, judged_at timestamptz,
+                seen boolean, etag text, queued_by bigint, to_trash boolean)
+            WHERE entry <> ALL (stale)
+        ), dropped AS (
+            DELETE FROM blobtend.objects AS old USING deleted WHERE old.key = deleted.key
+        )
+        INSERT INTO blobtend.removals (key, round, owner, size, queued_at, judged_at, seen, etag, queued_by, to_trash)
+        SELECT key, 1 + (SELECT count(*) FROM blobtend.removals WHERE key = deleted.key),
+               owner, size, decided_at, judged_at, seen, etag, queued_by, to_trash
+        FROM deleted WHERE is_queued
+        ON CONFLICT DO NOTHING;
+    END IF;
+
     INSERT INTO blobtend.objects
     SELECT key, owner, size, etag, content, selected, since
     FROM jsonb_to_recordset(new_objects) AS new(
@@ -76,19 +95,6 @@ BEGIN
         WHERE old.key = new.key AND entry <> ALL (stale);
     END IF;
 
-    IF deleted_objects <> '[]' THEN
-        WITH deleted AS (
-            SELECT * FROM jsonb_to_recordset(deleted_objects) AS new(
-                entry bigint, key text, owner text, size bigint, judged_at timestamptz, seen boolean, etag text)
-            WHERE entry <> ALL (stale)
-        ), dropped AS (
-            DELETE FROM blobtend.objects AS old USING deleted WHERE old.key = deleted.key
-        )
-        INSERT INTO blobtend.removals (key, owner, size, queued_at, judged_at, seen, etag)
-        SELECT key, owner, size, decided_at, judged_at, seen, etag FROM deleted
-        ON CONFLICT DO NOTHING;
-    END IF;
-
     INSERT INTO blobtend.pointers
     SELECT owner, slot, key, revision
     FROM jsonb_to_recordset(moved_pointers) AS new(entry bigint, owner text, slot text, key text, revision bigint)
@@ -96,10 +102,16 @@ BEGIN
     ON CONFLICT (owner, slot) DO UPDATE SET key = excluded.key, revision = excluded.revision;
 
     IF entries @> '[{"erases": true}]' THEN
-        INSERT INTO blobtend.erasures AS old
-        SELECT owner, 1, decided_at FROM jsonb_to_recordset(entries) AS new(entry bigint, owner text, erases boolean)
-        WHERE erases AND entry <> ALL (stale)
+        erased := ARRAY(
+            SELECT owner FROM jsonb_to_recordset(entries) AS new(entry bigint, owner text, erases boolean)
+            WHERE erases AND entry <> ALL (stale));
+        INSERT INTO blobtend.erasures AS old SELECT unnest(erased), 1, decided_at
         ON CONFLICT (owner) DO UPDATE SET erasures = old.erasures + 1, erased_at = excluded.erased_at;
+
+        -- Locked in key order, as runs lock them.
+        PERFORM FROM blobtend.removals WHERE to_trash AND owner = ANY (erased) ORDER BY key, round FOR UPDATE;
+        UPDATE blobtend.removals SET to_trash = false, restorable_since = NULL WHERE to_trash AND owner = ANY (erased);
+        DELETE FROM blobtend.protections WHERE source = 'restore' AND owner = ANY (erased);
     END IF;
 
     UPDATE blobtend.totals AS old SET (objects, bytes, selected, selected_bytes) = (

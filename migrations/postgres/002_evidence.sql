@@ -6,6 +6,20 @@ LOCK TABLE blobtend.log;
 ALTER TABLE blobtend.erasures RENAME times TO erasures;
 ALTER TABLE blobtend.protected RENAME TO protections;
 
+-- A key has a row for each reason to keep it. Format 1 protected for good, so only a person lifts those.
+ALTER TABLE blobtend.protections
+    ADD source     text COLLATE "C" NOT NULL DEFAULT 'person', -- or restore, row, mention
+    ADD owner      text COLLATE "C" NOT NULL DEFAULT '',       -- of the table's row, or of the restored file
+    ADD slot       text COLLATE "C" NOT NULL DEFAULT '',
+    ADD why        text,
+    ADD pattern    text,                                       -- for LIKE, if the key is a glob
+    ADD renewed_at timestamptz,                                -- by the last import that needed it
+    DROP CONSTRAINT protected_pkey,
+    ADD PRIMARY KEY (key, source, owner, slot);
+UPDATE blobtend.protections SET why = 'an import of blobtend 0.1.0 found it shared, or refused a row that may mean it';
+CREATE INDEX protections_by_owner ON blobtend.protections (owner);
+CREATE INDEX protections_by_glob ON blobtend.protections (pattern) WHERE pattern IS NOT NULL;
+
 -- A real run commits this and then writes it to the store, so that a copy of the database is refused.
 ALTER TABLE blobtend.runs ADD stamp text;
 
@@ -24,3 +38,6 @@ WHERE removed_at IS NULL;
 DELETE FROM blobtend.settings WHERE name = 'last_import';
 INSERT INTO blobtend.settings SELECT 'imports', '{"complete_as_of":null}'
 WHERE EXISTS (SELECT 1 FROM blobtend.events WHERE event_type = 'Selected' AND payload::text LIKE '%"imported":true%');
+
+-- Format 1 did not record whether a database had moved, so this one may be a staging copy.
+INSERT INTO blobtend.settings SELECT 'legacy_inherited', 'null' FROM blobtend.settings WHERE name = 'legacy_template';

@@ -1,7 +1,23 @@
 -- PostgreSQL's file has the comments.
 
 ALTER TABLE erasures RENAME times TO erasures;
-ALTER TABLE protected RENAME TO protections;
+
+CREATE TABLE protections (
+    key        TEXT NOT NULL,
+    since      TEXT NOT NULL,
+    source     TEXT NOT NULL DEFAULT 'person',
+    owner      TEXT NOT NULL DEFAULT '',
+    slot       TEXT NOT NULL DEFAULT '',
+    why        TEXT,
+    pattern    TEXT,
+    renewed_at TEXT,
+    PRIMARY KEY (key, source, owner, slot)
+) STRICT, WITHOUT ROWID;
+INSERT INTO protections (key, since, why)
+SELECT key, since, 'an import of blobtend 0.1.0 found it shared, or refused a row that may mean it' FROM protected;
+DROP TABLE protected;
+CREATE INDEX protections_by_owner ON protections (owner);
+CREATE INDEX protections_by_glob ON protections (pattern) WHERE pattern IS NOT NULL;
 
 ALTER TABLE runs ADD stamp TEXT;
 
@@ -18,3 +34,5 @@ WHERE removed_at IS NULL;
 DELETE FROM settings WHERE name = 'last_import';
 INSERT INTO settings SELECT 'imports', '{"complete_as_of":null}'
 WHERE EXISTS (SELECT 1 FROM events WHERE event_type = 'Selected' AND payload LIKE '%"imported":true%');
+
+INSERT INTO settings SELECT 'legacy_inherited', 'null' FROM settings WHERE name = 'legacy_template';

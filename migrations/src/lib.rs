@@ -25,11 +25,13 @@ pub const MIGRATIONS: &[Migration] = &[
     Migration {
         postgres: concat!(
             include_str!("../postgres/002_evidence.sql"),
+            include_str!("../postgres/002_trash.sql"),
             include_str!("../postgres/002_append.sql"),
             include_str!("../postgres/002_sessions.sql"),
         ),
         sqlite: concat!(
             include_str!("../sqlite/002_evidence.sql"),
+            include_str!("../sqlite/002_trash.sql"),
             include_str!("../sqlite/002_sessions.sql")
         ),
     },

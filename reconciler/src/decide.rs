@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use blobtend_domain::{Command, Event, Nominee, OwnerId, Sharing, Standing};
+use blobtend_domain::{Command, Event, Grounds, Nominee, OwnerId, Sharing, Standing};
 use blobtend_projections::{Database, Request};
 use blobtend_storage::Spool;
 use futures::StreamExt;
@@ -23,8 +23,8 @@ const BATCHES_AT_ONCE: usize = 2;
 #[derive(Default)]
 struct Answers {
     deleted: Vec<Orphan>,
-    /// Deleted before this run asked.
-    already_deleted: Vec<Orphan>,
+    /// Deleted before this run asked. With each, whether it goes to the trash.
+    already_deleted: Vec<(Orphan, bool)>,
     spared: Vec<Orphan>,
 }
 
@@ -58,9 +58,13 @@ pub(crate) async fn decide(
     while let Some(answers) = answers.next().await {
         let Answers { deleted, already_deleted, spared } = answers?;
         control.advance(deleted.len() + already_deleted.len() + spared.len());
-        let again: Vec<_> = already_deleted.iter().map(|orphan| (&orphan.owner, &orphan.nominee)).collect();
-        database.requeue(&again, started_at).await?;
-        deleted.iter().chain(&already_deleted).try_for_each(|orphan| orphan.report(findings))?;
+        let again =
+            already_deleted.iter().map(|(orphan, to_trash)| (&orphan.owner, &orphan.nominee, *to_trash));
+        database.requeue(&again.collect::<Vec<_>>(), run, started_at).await?;
+        deleted
+            .iter()
+            .chain(already_deleted.iter().map(|(orphan, _)| orphan))
+            .try_for_each(|orphan| orphan.report(findings))?;
         for Orphan { owner, nominee: Nominee { key, size, .. } } in spared {
             suspects.push(Suspect { key, owner, size, doubt: Doubt::Disputed })?;
         }
@@ -83,12 +87,18 @@ async fn ask(database: Database, requests: Vec<Request>) -> Result<Answers> {
         let (Command::Delete { nominees, .. }, outcome) = (command, outcome?) else { continue };
         let just_deleted: BTreeSet<_> = outcome.events.iter().map(Event::key).collect();
         for nominee in nominees {
-            let group = match outcome.avatar.standing(&nominee.key) {
-                Some(Standing::Deleted) if just_deleted.contains(&nominee.key) => &mut answers.deleted,
-                Some(Standing::Deleted) => &mut answers.already_deleted,
-                _ => &mut answers.spared,
-            };
-            group.push(Orphan { owner: owner.clone(), nominee });
+            let is_theirs = !outcome.facts.taken.contains(&nominee.key);
+            let dead = outcome
+                .avatar
+                .object(&nominee.key)
+                .filter(|it| it.standing == Standing::Deleted && is_theirs);
+            let is_erased = matches!(nominee.grounds, Grounds::Erased | Grounds::NamedForErased);
+            let orphan = Orphan { owner: owner.clone(), nominee };
+            match dead {
+                Some(_) if just_deleted.contains(&orphan.nominee.key) => answers.deleted.push(orphan),
+                Some(object) => answers.already_deleted.push((orphan, object.goes_to_trash() && !is_erased)),
+                None => answers.spared.push(orphan),
+            }
         }
     }
     Ok(answers)

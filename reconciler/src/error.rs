@@ -61,8 +61,8 @@ pub enum Unproved {
     LegacyFolder { marked: String, remedy: String },
     /// The legacy template was set for the place that this database, or its original, used before.
     #[error(
-        "the legacy template was set before this database moved, so its objects may be the images of the \
-         database that this is a copy of. If they are this one's, run `blobtend legacy set '{0}' --force`"
+        "the legacy template was set before this database moved or was upgraded, so its objects may be the images \
+         of a database that this is a copy of. If they are this one's, run `blobtend legacy set '{0}' --force`"
     )]
     LegacyInherited(String),
     /// The database has sealed, and the prefix has no seal.

@@ -8,8 +8,8 @@
 //! ```
 //!
 //! `jobs` strings those steps together for `reconcile`, `sweep` and `claim`, as `erase` and `legacy` do
-//! for theirs. `run` is what they have in common. `hook` tells the cache hook of changes, and `explain`
-//! asks the judge about one key.
+//! for theirs. `run` is what they have in common. `undo` takes files back out of the trash,
+//! `hook` tells the cache hook of changes, and `explain` asks the judge about one key.
 
 #![warn(missing_docs)]
 
@@ -27,13 +27,14 @@ mod plan;
 mod reconciler;
 mod remove;
 mod run;
+mod undo;
 
-pub use erase::{ErasedKey, Receipt, erase, receipt};
+pub use erase::{ErasePreview, ErasedKey, Receipt, erase, preview_erase, receipt};
 pub use error::{Error, Unproved};
 pub use explain::{Explanation, Inquiry, Verdict};
 pub use hook::{Courier, Delivered, HookPaused, HookSecret, HookUrl};
 pub use jobs::{ClaimPreview, ReconcileOptions, claim, preview_claim, reconcile, retry, sweep};
-pub use judge::{KeyPattern, KeyPatterns};
+pub use judge::{KeyPattern, KeyPatterns, may_heal};
 pub use legacy::{
     Census, LegacyCount, LegacyObject, LegacySlots, RetireOptions, StillInUse, legacy_object, retire,
     set_template, unset_template,
@@ -45,3 +46,4 @@ pub use run::{
     Control, Counts, ForeignShape, Kind, Outcome, Phase, Progress, Run, Steer, Stopped, Turn, UnsureFile,
     in_time, last_run, latest_runs, numbered_run, spawn,
 };
+pub use undo::{NotRestored, Restored, ToRestore, TrashedFile, empty_trash, restore, trashed_files};

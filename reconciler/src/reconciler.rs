@@ -46,13 +46,24 @@ impl Reconciler {
             Journal::open(database, kind, actor.clone(), owner.cloned(), *retention, stamp.as_deref())
                 .await?;
         let (run, started_at) = (journal.run.id, journal.run.started_at);
+        let trash_folder = store.prefix().trash_folder(run, database.random());
         let metadata = Metadata {
             actor: actor.clone(),
             on_behalf_of: self.on_behalf_of.clone(),
             request: format!("run-{run}"),
         };
         Ok((
-            Context { database, store, control, retention: *retention, run, started_at, metadata, stamp },
+            Context {
+                database,
+                store,
+                control,
+                retention: *retention,
+                run,
+                started_at,
+                metadata,
+                stamp,
+                trash_folder,
+            },
             journal,
         ))
     }

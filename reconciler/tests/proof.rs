@@ -131,7 +131,8 @@ async fn a_key_that_another_owner_takes_during_the_second_proof_is_no_drift() {
         let key = KEY.parse().unwrap();
         let object = Verification { key, size: 5, etag: None, check: Check::Listing, content: None };
         let rows = vec![ImportRow { slot: Default::default(), image: RowImage::Seen(object) }];
-        let (owner, command) = ("ann".parse().unwrap(), Command::Import { rows });
+        let (owner, command) =
+            ("ann".parse().unwrap(), Command::Import { rows, seen_at: chrono::Utc::now() });
         let request = Request { owner, command, metadata: Default::default(), once: None };
         reconciler.database.execute_one(request).await.unwrap();
         gate.open();

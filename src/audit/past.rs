@@ -95,7 +95,7 @@ impl Blobtend {
         let Cut { sequence, read_as, is_present } = self.cut(owner, moment).await?;
         let keys = self.db().last_moved_keys(owner, only, sequence).await?;
         let (mut avatar, mut changes, mut deletions) = (Avatar::default(), BTreeMap::new(), HashMap::new());
-        for recorded in self.db().events_of(&keys).await? {
+        for recorded in self.db().events_of(&keys).await?.into_iter().filter(|it| it.owner == *owner) {
             let Recorded { position, time, metadata, event, .. } = recorded;
             if recorded.sequence <= sequence {
                 let change =
@@ -103,7 +103,7 @@ impl Blobtend {
                 changes.extend(event.settled_slot().map(|slot| (slot.clone(), change)));
                 avatar.extend([event]);
             } else if let Event::Deleted { key, .. } = event {
-                deletions.insert(key, time);
+                deletions.entry(key).or_insert(time);
             }
         }
         let mut slots: Vec<_> = avatar.slots().map(|(slot, _)| Pointer::of(owner, slot, &avatar)).collect();

@@ -1,7 +1,7 @@
 //! Erasing an owner: every slot is cleared, and every image removed at once. A receipt accounts for it.
 
 use blobtend_domain::{IdempotencyKey, OwnerId};
-use blobtend_reconciler::{Control, Receipt, Run, erase, receipt};
+use blobtend_reconciler::{Control, ErasePreview, Receipt, Run, erase, preview_erase, receipt};
 
 use crate::{Blobtend, Error, Result, SlotHandle};
 
@@ -9,6 +9,12 @@ impl Blobtend {
     /// Clears every slot of an owner and removes all their images now. History stays.
     pub async fn erase(&self, owner: &OwnerId, control: &Control) -> Result<Run> {
         self.erase_once(owner, None, control).await
+    }
+
+    /// What [`erase`](Self::erase) would remove, and what it would leave. It changes nothing.
+    pub async fn preview_erase(&self, owner: &OwnerId, control: &Control) -> Result<ErasePreview> {
+        owner.check_not_reserved()?;
+        Ok(preview_erase(&self.reconciler().await?, owner, control).await?)
     }
 
     /// Like [`erase`](Self::erase). A repeat under the same key erases nothing that was uploaded

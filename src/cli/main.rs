@@ -12,7 +12,8 @@ use std::process::ExitCode;
 
 use args::grammar::{Cli, Command};
 use commands::{
-    adoption, audit, cleanup, completions, demo, history, images, questions, rebuild, records, retry, tokens,
+    adoption, audit, cleanup, completions, demo, history, images, protect, questions, rebuild, records,
+    retry, tokens, undo,
 };
 use failure::{Exit, Failure};
 use session::Session;
@@ -41,7 +42,10 @@ async fn run(Cli { global, command }: Cli) -> Result<Exit, Failure> {
     let session = Session::new(global.settings(), Output { json: global.json });
     let changes_a_pointer = matches!(
         command,
-        Command::Upload { .. } | Command::Select { .. } | Command::Clear { .. } | Command::Erase { .. }
+        Command::Upload { .. }
+            | Command::Select { .. }
+            | Command::Clear { .. }
+            | Command::Erase { dry_run: false, .. }
     );
     let result = session.until_interrupted(dispatch(command, &session)).await;
     if changes_a_pointer && result.is_ok() {
@@ -72,7 +76,12 @@ async fn dispatch(command: Command, session: &Session) -> Result<Exit, Failure> 
         Command::Receipt { owner, after } => questions::receipt(session, &owner, after).await,
         Command::Reconcile(options) => cleanup::reconcile(session, options).await,
         Command::Sweep => cleanup::sweep(session).await,
-        Command::Erase { owner, yes } => cleanup::erase(session, &owner, yes).await,
+        Command::Erase { owner, dry_run: true, .. } => cleanup::preview_erase(session, &owner).await,
+        Command::Trash { action } => undo::trash(session, action).await,
+        Command::Restore(args) => undo::restore(session, args).await,
+        Command::Revert(args) => undo::revert(session, args).await,
+        Command::Protect { action } => protect::run(session, action).await,
+        Command::Erase { owner, yes, .. } => cleanup::erase(session, &owner, yes).await,
         Command::Claim(terms) => cleanup::claim(session, terms).await,
         Command::Import(options) => adoption::import(session, options).await,
         Command::Legacy(action) => adoption::legacy(session, action).await,

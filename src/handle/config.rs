@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use blobtend_domain::{LegacyTemplate, Retention};
+use blobtend_domain::{LegacyTemplate, Retention, TrashPeriod};
 use blobtend_projections::Secret;
 use blobtend_reconciler::KeyPatterns;
 use blobtend_storage::Place;
@@ -23,6 +23,8 @@ pub struct Config {
     pub place: Place,
     /// This handle's own or the database's: see [`Settings::retention`](crate::Settings::retention).
     pub retention: Retention,
+    /// How long the trash keeps a file.
+    pub trash: TrashPeriod,
     /// `None` where links are signed.
     pub public_url: Option<PublicUrl>,
     /// Those of the last claim.
@@ -41,6 +43,7 @@ impl Blobtend {
             database: database.location().to_string(),
             place: self.place().clone(),
             retention: self.retention().await?,
+            trash: database.setting().await?.unwrap_or_default(),
             public_url: database.setting().await?,
             key_patterns: database.setting().await?.unwrap_or_default(),
             legacy: database.setting().await?,

@@ -1,8 +1,9 @@
 //! What a caller asks for when it opens a handle.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use blobtend_domain::{Actor, LinkLifetime, Prefix, Retention};
+use blobtend_domain::{Actor, Invalid, LinkLifetime, Prefix, Retention, TrashPeriod};
 use blobtend_projections::DatabaseLocation;
 use blobtend_reconciler::RemovalOptions;
 use blobtend_storage::object_store::ObjectStore;
@@ -67,6 +68,16 @@ impl Settings {
     pub fn check_retention(&self, retention: Retention) -> Result<()> {
         if retention < Retention::LINK_LIFETIME && !self.allow_short_retention {
             return Err(Error::ShortRetention(retention));
+        }
+        Ok(())
+    }
+
+    /// The same for the trash, where `30m` for `30d` would purge nearly all that it holds.
+    pub fn check_trash(&self, period: TrashPeriod) -> Result<()> {
+        if period.window().duration() < Duration::from_secs(24 * 60 * 60) && !self.allow_short_retention {
+            let why = "is under a day, so the next run would purge nearly all of the trash; pass \
+                       --allow-short-retention if that is intended";
+            return Err(Invalid::new("trash period", why).into());
         }
         Ok(())
     }

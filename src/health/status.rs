@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use blobtend_projections::{Claim, Counter, HookBacklog, QueueCounts, Totals};
+use blobtend_projections::{Claim, Counter, HookBacklog, QueueCounts, Totals, TrashTotals};
 use blobtend_reconciler::{Counts, HookPaused, Kind, LegacySlots, Outcome, Run, last_run};
 use serde::Serialize;
 
@@ -31,6 +31,8 @@ pub struct Status {
     pub conflicts: u64,
     /// Removals that are not finished.
     pub queue: QueueCounts,
+    /// What the trash holds.
+    pub in_trash: TrashTotals,
     /// Attempts at a removal that the store refused, ever.
     pub failed_removals: u64,
     /// `None` unless a cache hook is set.
@@ -72,6 +74,7 @@ impl Blobtend {
             conflicts: database.counter(Counter::Conflicts).await?,
             failed_removals: database.counter(Counter::FailedRemovals).await?,
             queue: database.queue_counts(None).await?,
+            in_trash: database.trash_totals(None).await?,
             hook_backlog: database.hook_backlog().await?,
             legacy_slots: database.setting().await?.map_or(0, |LegacySlots(slots)| slots),
             claim: None,

@@ -43,11 +43,29 @@ pub(super) fn register(status: &Status, registry: &mut Registry) {
             "Removals that wait for the cache hook to accept an erase",
             queue.awaiting_hook,
         ),
+        ("trash_objects", "Copies in the trash", status.in_trash.files),
+        ("trash_bytes", "Size of the copies in the trash", status.in_trash.bytes),
+        (
+            "trash_unpurged_objects",
+            "Copies that have expired or were erased, and are still there",
+            status.in_trash.to_purge,
+        ),
         ("legacy_slots", "Slots that are still on legacy keys", status.legacy_slots),
     ];
     if let Some(counts) = status.last_good_reconcile.as_ref().map(|run| &run.counts) {
         gauges.extend([
             ("held_objects", "Orphans that the last good reconcile held back", counts.held),
+            ("trashed_objects", "Files that the last good reconcile moved to the trash", counts.trashed),
+            (
+                "healed_objects",
+                "Files in use that the last good reconcile restored from the trash",
+                counts.restored,
+            ),
+            (
+                "stray_trash_objects",
+                "Files in the trash that the last good reconcile found no record of",
+                counts.stray_trash,
+            ),
             ("missing_objects", "Selected objects that the last good reconcile did not find", counts.missing),
             (
                 "changed_objects",

@@ -191,3 +191,29 @@ fn a_protected_file_is_not_served_for_an_erased_owner(world: &World) {
     world.run("show 1").with(json!({ "key": null }));
     world.store.holds_only([shared]);
 }
+
+#[test]
+fn another_owners_thumbnail_is_not_named() {
+    let world = World::local();
+    world.plant(&["avatars/alice/avatar.png", "avatars/bob/avatar.png", "avatars/bob/avatar_96.png"]);
+    world.import(&["1,avatars/alice/avatar.png", "2,avatars/bob/avatar.png"]).exits(0);
+    world.run("claim --yes").exits(0);
+
+    world.run("erase 1 --yes").exits(0).with(json!({ "receipt": { "unsure": [] } }));
+}
+
+#[test]
+fn a_receipt_is_complete_once_the_overwritten_file_that_it_named_is_gone() {
+    let world = World::local();
+    world.plant(&["avatars/me.png"]);
+    world.import(&["1,avatars/me.png"]).exits(0);
+    world.run("claim --yes").exits(0);
+    world.store.put("avatars/me.png", "another image");
+    for _ in 0..2 {
+        world.run("erase 1 --yes").exits(3).says("avatars/me.png");
+    }
+
+    world.store.remove("avatars/me.png");
+
+    world.run("erase 1 --yes").exits(0).with(json!({ "receipt": { "complete": true } }));
+}

@@ -386,3 +386,61 @@ fn a_template_can_be_given_up_by_force(world: &World) {
 
     world.store.holds_only(avatars.iter().chain(&covers));
 }
+
+#[test]
+fn a_thumbnail_that_a_wrong_column_recorded_is_kept() {
+    let world = World::local();
+    world.plant(&["avatars/ann.png", "avatars/ann_thumb.png"]);
+    world.days_ago(30, || {
+        world.import(&["1,avatars/ann_thumb.png"]).exits(0);
+        world.import(&["1,avatars/ann.png"]).exits(0);
+        world.run("claim --yes").exits(0);
+    });
+    world.import(&["1,avatars/ann.png"]).exits(0);
+
+    world.run("sweep").exits(0).with(json!({ "removed": 0 }));
+    world.run("reconcile").exits(0).with(json!({ "derived": 1, "removed": 0 }));
+}
+
+#[test]
+fn a_table_needs_a_row_for_a_slot_that_an_import_cleared() {
+    let world = World::local();
+    adopt(&world);
+    world.days_ago(30, || world.import(&[TABLE_AT_FIRST[0], "2,"])).exits(0).with(json!({ "cleared": 1 }));
+
+    world.import(&TABLE_AT_FIRST[..1]).with(json!({ "complete": false, "absent": 1 }));
+
+    world.run("sweep").with(json!({ "removed": 0 }));
+}
+
+#[test]
+fn a_table_whose_rows_name_no_files_is_incomplete() {
+    let world = World::local();
+    let keys: Vec<_> = (0..12).map(|n| format!("avatars/{n}.png")).collect();
+    world.plant(&Vec::from_iter(keys.iter().map(String::as_str)));
+    let import = |row: &dyn Fn(usize) -> String| {
+        let rows: Vec<_> = (0..12).map(|n| format!("{n},{}", row(n))).collect();
+        world.import(&Vec::from_iter(rows.iter().map(String::as_str)))
+    };
+    import(&|n| keys[n].clone()).exits(0);
+
+    let teams = import(&|n| if n == 0 { keys[0].clone() } else { "logos/team".into() });
+
+    teams.exits(3).with(json!({ "complete": false })).says("name no file");
+}
+
+#[test]
+fn a_legacy_object_that_an_import_left_waits_for_another_import() {
+    let world = World::local();
+    world.plant(&["users/1/avatar.png", SECOND]);
+    world.days_ago(10, || {
+        world.run(format!("legacy set {AVATARS}")).exits(0);
+        world.import(&TABLE[..1]).exits(0);
+        world.run("claim --yes").exits(0);
+    });
+
+    world.run("legacy retire").exits(0).with(json!({ "removed": 0, "awaiting_import": 1 }));
+
+    world.import(&TABLE[..1]).exits(0);
+    world.run("legacy retire").exits(0).with(json!({ "trashed": 1 }));
+}

@@ -42,6 +42,7 @@ on_every_fixture!(
 );
 
 struct Fixture {
+    version: &'static str,
     folder: PathBuf,
     /// What its maker wrote down.
     expected: Value,
@@ -50,7 +51,7 @@ struct Fixture {
 
 impl Fixture {
     /// Puts a copy in the world. The addresses of the store and the hook are all that changes.
-    fn copied_into(world: &World, version: &str) -> Self {
+    fn copied_into(world: &World, version: &'static str) -> Self {
         let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(version);
         let folder = match &world.database {
             Database::Sqlite(path) => {
@@ -73,7 +74,7 @@ impl Fixture {
             hook.address()
         ));
         let expected = serde_json::from_slice(&fs::read(folder.join("expected.json")).unwrap()).unwrap();
-        Self { folder, expected, hook }
+        Self { version, folder, expected, hook }
     }
 
     fn text(&self, name: &str) -> &str {
@@ -93,9 +94,19 @@ fn it_has_every_kind_of_event_and_record(world: &World, fixture: &Fixture) {
 
     assert_eq!(kinds("history", "type"), "Deleted Selected Superseded Uploaded Verified");
     assert_eq!(kinds("history", "check"), "head listing read");
-    assert_eq!(kinds("history", "cause"), "cleared erased replaced withdrawn");
-    assert_eq!(kinds("history", "reason"), "erased never_selected retired staged superseded unrecorded");
-    assert_eq!(kinds("runs", "kind"), "dry_retire dry_run erase reconcile retire retry sweep");
+    let expected = match fixture.version {
+        "v1" => [
+            "cleared erased replaced withdrawn",
+            "erased never_selected retired staged superseded unrecorded",
+            "dry_retire dry_run erase reconcile retire retry sweep",
+        ],
+        _ => [
+            "cleared erased replaced reverted withdrawn",
+            "erased never_selected overwritten retired staged superseded unrecorded",
+            "dry_erase dry_restore dry_retire dry_run erase purge reconcile restore retire retry sweep",
+        ],
+    };
+    assert_eq!([kinds("history", "cause"), kinds("history", "reason"), kinds("runs", "kind")], expected);
     block_on(world.library().close());
     let records = "answers counters erasures hook hook_places jobs marks protections removals runs secrets \
                    settings tokens uploads";
@@ -193,7 +204,13 @@ fn after_a_claim_cleanup_carries_on_where_it_stopped(world: &World, fixture: &Fi
     let selected =
         ["show 1", "show 5", "show api", "show stuck", "show 'auth0|Zoë' --slot bannière"].map(key);
     let not_blobtends = ["avatars/notes.gif", "avatars/old/shared.png", "users/7/avatar.jpg"];
-    world.store.holds_only([&selected[..], &not_blobtends, &[&newest]].concat());
+    let second_life: &[_] = if fixture.version == "v1" { &[] } else { &["avatars/old/2.jpg"] };
+    world.store.holds_only([&selected[..], &not_blobtends, second_life, &[&newest]].concat());
+    let trashed = world.run("trash list").json();
+    let copies = trashed.as_array().unwrap().iter().filter(|copy| copy["restored_at"].is_null());
+    for copy in copies {
+        world.run(format!("restore {}", copy["key"])).exits(0).with(json!({ "restored": 1 }));
+    }
     // The new seal carries the old one's chain on.
     world.run("audit verify --objects").exits(0).with(json!({ "seals": { "unsealed_events": 0 } }));
 }

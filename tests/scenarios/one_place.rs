@@ -238,3 +238,19 @@ fn the_mark_in_a_legacy_folder_ends_with_the_template() {
 
     assert_eq!(marks(), 0);
 }
+
+#[test]
+fn a_sweep_sees_a_database_that_has_settled_below_since_the_last_listing() {
+    let world = World::local();
+    world.plant(&["avatars/teams/x.png"]);
+    world.days_ago(30, || {
+        world.import(&["1,avatars/teams/x.png"]).exits(0);
+        world.run("claim --yes").exits(0);
+        world.run("clear 1").exits(0);
+    });
+    world.stranger().run("claim --prefix avatars/teams --yes").exits(0);
+
+    world.run("sweep").exits(3).with(json!({ "removed": 0 }));
+
+    world.run("queue list").says("remove avatars/teams/.blobtend/");
+}

@@ -58,7 +58,7 @@ fn import(owner: &OwnerId, slots: Range<u64>) -> Command {
         slot: n.to_string().parse().unwrap(),
         image: RowImage::Seen(object(owner, n + 1)),
     };
-    Command::Import { rows: slots.map(row).collect() }
+    Command::Import { rows: slots.map(row).collect(), seen_at: chrono::Utc::now() }
 }
 
 fn lost_wrong_and_invented_rows_are_corrected_and_counted(world: &World) {

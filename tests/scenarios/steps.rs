@@ -113,7 +113,7 @@ fn a_key_that_is_never_verified_is_an_orphan_after_the_window(world: &World) {
 fn a_protected_or_imported_name_is_not_deleted(world: &World) {
     let slot = avatar(world);
     let key = recorded(world, &slot, png(1));
-    block_on(world.library().raw_database().protect(std::slice::from_ref(&key))).unwrap();
+    block_on(world.library().protect(key.as_str(), None)).unwrap();
     refuses(slot.delete(&key), "is protected");
 
     world.store.put("avatars/42.png", png(2));

@@ -162,8 +162,7 @@ impl World<'_> {
 
     /// No removal is recorded that the store did not confirm, and each counts for one run.
     pub fn check_removal_records(&mut self) {
-        let sql =
-            "SELECT key, removed_by, iif(answer = 'removed', size, 0) FROM removals WHERE answer <> 'kept'";
+        let sql = "SELECT key, removed_by, iif(answer = 'removed', size, 0) FROM removals WHERE answer NOT IN ('kept', 'withdrawn')";
         let records: Vec<(String, i64, u64)> = self.sites.original.query(sql, "");
         for (key, ..) in &records {
             let recorded = records.iter().filter(|record| record.0 == *key).count() as u64;

@@ -6,7 +6,8 @@ use chrono::SecondsFormat;
 use crate::Error;
 use crate::error::Result;
 
-const SQLITE_SPELLINGS: [(&str, &str); 9] = [
+const SQLITE_SPELLINGS: [(&str, &str); 10] = [
+    (" LIKE pattern", " GLOB pattern"),
     ("= ANY (ARRAY(", "IN (SELECT * FROM ("),
     ("blobtend.", ""),
     ("jsonb_array_elements_text(", "json_each("),

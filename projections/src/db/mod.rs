@@ -14,5 +14,5 @@ pub mod postgres;
 pub mod session;
 #[cfg(feature = "test-hooks")]
 pub mod simulator;
-mod sql;
+pub mod sql;
 pub mod together;

@@ -53,6 +53,13 @@ impl Database {
         let target = self.simulator.as_deref().map_or(target, Target::Simulated);
         Statement { target, text, parameters: Ok(Vec::new()) }
     }
+
+    /// A condition that always holds, and makes its statement's commit survive a crash.
+    pub(crate) fn durably(&self) -> &'static str {
+        let unless_off = "(SELECT current_setting('synchronous_commit') <> 'off'
+                               OR set_config('synchronous_commit', 'on', true) IS NOT NULL)";
+        if self.is_postgres() { unless_off } else { "true" }
+    }
 }
 
 impl OwnConnection {

@@ -74,7 +74,7 @@ async fn append_postgres(
         .bind(column(events, |event| event.metadata.as_str()))
         .bind(column(events, |event| event.hash.as_str()))
         .bind(column(events, |event| event.key))
-        .bind(column(events, |event| event.is_new_key))
+        .bind(column(events, |event| event.key_position))
         .bind(column(events, |event| event.slot));
     let answers: Vec<(Vec<i64>,)> = connections.commit(call).await?;
     Ok(answers.into_iter().flat_map(|(stale,)| stale).collect())
@@ -88,6 +88,8 @@ async fn append_sqlite(
 ) -> Result<Vec<i64>> {
     let [decided_at, fresh_until] = times;
     let [entries, new_objects, changed_objects, deleted_objects, pointers, answers] = rows;
+    let nothing = "[]".to_owned();
+    let erasing = if entries.contains(r#""erases":true"#) { &entries } else { &nothing };
     let mut transaction = connection.begin_with("BEGIN IMMEDIATE").await?;
     let find_stale = sqlx::query_scalar(STALE).bind(&entries).bind(fresh_until).bind(&events).bind(&answers);
     let stale: Vec<i64> = find_stale.fetch_all(&mut *transaction).await?;
@@ -95,13 +97,15 @@ async fn append_sqlite(
     for (write, rows) in [
         (INSERT_EVENTS, &events),
         (ADVANCE_LOG, &events),
-        (INSERT_OBJECTS, &new_objects),
-        (UPDATE_OBJECTS, &changed_objects),
         (DROP_OBJECTS, &deleted_objects),
         (QUEUE_REMOVALS, &deleted_objects),
+        (INSERT_OBJECTS, &new_objects),
+        (UPDATE_OBJECTS, &changed_objects),
         (MOVE_POINTERS, &pointers),
         (KEEP_ANSWERS, &answers),
-        (RECORD_ERASURES, &entries),
+        (RECORD_ERASURES, erasing),
+        (ERASE_TRASH, erasing),
+        (END_RESTORES, erasing),
         (ADD_TO_TOTALS, &entries),
     ] {
         if rows != "[]" {
@@ -127,7 +131,8 @@ const STALE: &str = "
           coalesce((SELECT erasures FROM erasures WHERE owner = new.value ->> 'owner'), 0)
     UNION ALL
     SELECT new.value ->> 'entry' FROM json_each($3) AS new
-    WHERE new.value ->> 'is_new_key' AND EXISTS (SELECT 1 FROM events WHERE object_key = new.value ->> 'key')
+    WHERE new.value ->> 'key_position' IS NOT NULL AND new.value ->> 'key_position' <>
+          coalesce((SELECT max(position + 0) FROM events WHERE object_key = new.value ->> 'key'), 0)
     UNION ALL
     SELECT new.value ->> 'entry' FROM json_each($4) AS new
     WHERE EXISTS (SELECT 1 FROM answers WHERE answers.id = new.value ->> 'id')";
@@ -161,10 +166,11 @@ const UPDATE_OBJECTS: &str = "
 const DROP_OBJECTS: &str = "DELETE FROM objects WHERE key IN (SELECT new ->> 'key' FROM fresh)";
 
 const QUEUE_REMOVALS: &str = "
-    INSERT INTO removals (key, owner, size, queued_at, judged_at, seen, etag)
-    SELECT new ->> 'key', new ->> 'owner', new ->> 'size', decided_at, new ->> 'judged_at', new ->> 'seen',
-           new ->> 'etag'
-    FROM fresh WHERE true
+    INSERT INTO removals (key, round, owner, size, queued_at, judged_at, seen, etag, queued_by, to_trash)
+    SELECT new ->> 'key', 1 + (SELECT count(*) FROM removals WHERE key = new ->> 'key'),
+           new ->> 'owner', new ->> 'size', decided_at, new ->> 'judged_at', new ->> 'seen', new ->> 'etag',
+           new ->> 'queued_by', new ->> 'to_trash'
+    FROM fresh WHERE new ->> 'is_queued'
     ON CONFLICT DO NOTHING";
 
 const MOVE_POINTERS: &str = "
@@ -178,6 +184,14 @@ const KEEP_ANSWERS: &str = "
 const RECORD_ERASURES: &str = "
     INSERT INTO erasures SELECT new ->> 'owner', 1, decided_at FROM fresh WHERE new ->> 'erases'
     ON CONFLICT (owner) DO UPDATE SET erasures = erasures + 1, erased_at = excluded.erased_at";
+
+const ERASE_TRASH: &str = "
+    UPDATE removals SET to_trash = false, restorable_since = NULL
+    WHERE to_trash AND owner IN (SELECT new ->> 'owner' FROM fresh WHERE new ->> 'erases')";
+
+const END_RESTORES: &str = "
+    DELETE FROM protections
+    WHERE source = 'restore' AND owner IN (SELECT new ->> 'owner' FROM fresh WHERE new ->> 'erases')";
 
 const ADD_TO_TOTALS: &str = "
     UPDATE totals SET (objects, bytes, selected, selected_bytes) = (

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use blobtend_domain::{Avatar, Command, Event, ObjectKey, OwnerId, Revision, Slot, Time};
+use blobtend_domain::{
+    Avatar, Command, Event, Object, ObjectKey, OwnerId, Reason, Revision, RunId, Slot, Time,
+};
 use cqrs_es::Aggregate;
 use serde::Serialize;
 
@@ -45,7 +47,7 @@ struct Row<'a, T> {
     columns: T,
 }
 
-/// An entry is stale unless the sequence and the erasures still stand, and its new keys are new.
+/// An entry is stale unless the sequence and the erasures still stand, and nobody has taken its new keys.
 #[derive(Serialize)]
 struct Entry {
     sequence: u64,
@@ -66,8 +68,8 @@ pub(super) struct EventRow<'a> {
     pub metadata: String,
     pub hash: String,
     pub key: &'a str,
-    /// The log must not know the key yet.
-    pub is_new_key: bool,
+    /// If the event begins a life: where the key's last must still end, or 0 if it must be new.
+    pub key_position: Option<i64>,
     pub slot: Option<&'a str>,
 }
 
@@ -83,9 +85,12 @@ struct ObjectColumns<'a> {
 struct DeletedColumns<'a> {
     key: &'a ObjectKey,
     size: u64,
+    is_queued: bool,
     judged_at: Option<String>,
     seen: bool,
     etag: Option<&'a str>,
+    queued_by: Option<RunId>,
+    to_trash: bool,
 }
 
 #[derive(Serialize)]
@@ -106,6 +111,13 @@ impl<'a> Batch<'a> {
         let (time, metadata) = (rfc3339(on.facts.now), serde_json::to_string(metadata)?);
         let mut changes = Changes::default();
         for (sequence, event) in (on.sequence + 1..).zip(events) {
+            let begins_a_life =
+                matches!(event, Event::Uploaded { .. } | Event::Deleted { recorded: false, .. });
+            // The owner's sequence guards a life that ends in this very commit.
+            let key_position = (begins_a_life && !changes.deleted.contains_key(event.key())).then(|| {
+                let dead = on.facts.dead.get(event.key()).filter(|dead| dead.is_free);
+                dead.map_or(0, |dead| dead.position.cast_signed())
+            });
             changes.project(event)?;
             let (name, version, payload) = (event.name(), Event::VERSION, serde_json::to_string(event)?);
             let (owner, number) = (owner.as_str(), sequence.to_string());
@@ -120,7 +132,7 @@ impl<'a> Batch<'a> {
                 metadata: metadata.clone(),
                 hash: hash.to_string(),
                 key: event.key().as_str(),
-                is_new_key: matches!(event, Event::Uploaded { .. } | Event::Deleted { recorded: false, .. }),
+                key_position,
                 slot: event.settled_slot().map(Slot::as_str),
             });
         }
@@ -160,21 +172,31 @@ impl<'a> Batch<'a> {
 
 /// Each says which file it means: the one that the run saw, or else the one that an import recorded.
 fn queue_entries<'a>(
-    deleted: impl IntoIterator<Item = (&'a ObjectKey, u64)>,
+    deleted: impl IntoIterator<Item = (&'a ObjectKey, (u64, Reason))>,
     by: Option<(&'a Command, &'a Avatar)>,
 ) -> impl Iterator<Item = DeletedColumns<'a>> {
-    let (seen, judged_at) = match by {
-        Some((Command::Delete { nominees, judged_at, .. }, _)) => (
+    let (seen, judged_at, queued_by) = match by {
+        Some((Command::Delete { nominees, judged_at, run, .. }, _)) => (
             nominees.iter().filter(|it| it.seen).map(|it| (&it.key, it)).collect(),
             Some(rfc3339(*judged_at)),
+            Some(*run),
         ),
-        _ => (HashMap::new(), None),
+        _ => (HashMap::new(), None, None),
     };
-    deleted.into_iter().map(move |(key, recorded_size)| {
-        let imported = || by?.1.object(key)?.import.as_ref()?.etag.as_deref();
-        let seen = seen.get(key);
+    deleted.into_iter().map(move |(key, (recorded_size, reason))| {
+        let (object, seen) = (by.and_then(|(_, avatar)| avatar.object(key)), seen.get(key));
+        let imported = || object?.import.as_ref()?.etag.as_deref();
         let (size, etag) =
             seen.map_or_else(|| (recorded_size, imported()), |it| (it.size, it.etag.as_deref()));
-        DeletedColumns { key, size, judged_at: judged_at.clone(), seen: seen.is_some(), etag }
+        DeletedColumns {
+            key,
+            size,
+            is_queued: reason != Reason::Overwritten,
+            judged_at: judged_at.clone(),
+            seen: seen.is_some(),
+            etag,
+            queued_by,
+            to_trash: object.map_or(reason != Reason::Erased, Object::goes_to_trash),
+        }
     })
 }

@@ -101,8 +101,10 @@ impl Request {
                     | Command::Select { .. }
                     | Command::Discard { .. }
                     | Command::Delete { .. }
+                    | Command::Revert(_)
             ),
             sequels: matches!(self.command, Command::Delete { sharing: Sharing::Shared { .. }, .. }),
+            seen_at: self.command.seen_at(),
             answer: self.once.as_ref().map(Once::id),
             ..Wanted::new(&self.owner, self.command.scope(), self.command.keys())
         }

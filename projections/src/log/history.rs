@@ -84,6 +84,16 @@ impl Database {
         self.events_at(&self.sql(sql).json(keys).packed().await?, "position").await
     }
 
+    /// The last event that settled each owner's slot before that sequence, if there is one.
+    pub async fn settled_before(&self, slots: &[(&OwnerId, &Slot, u64)]) -> Result<Vec<Recorded>> {
+        let sql = "SELECT string_agg((
+                       SELECT position FROM blobtend.events
+                       WHERE aggregate_id = wanted.value ->> 0 AND settled_slot = wanted.value ->> 1
+                         AND sequence < (wanted.value ->> 2)::bigint ORDER BY sequence DESC LIMIT 1)::text, ',')
+                   FROM jsonb_array_elements($1::jsonb) AS wanted";
+        self.events_at(&self.sql(sql).json(slots).packed().await?, "position").await
+    }
+
     /// `positions` are joined by commas.
     async fn events_at(&self, positions: &str, order: &str) -> Result<Vec<Recorded>> {
         if positions.is_empty() {

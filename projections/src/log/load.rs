@@ -1,8 +1,9 @@
 //! Replays the events that a command needs. No projection has a say in a decision.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use blobtend_domain::{Digest, Facts, Object, ObjectKey, OwnerId, Scope, Time};
+use blobtend_domain::{Dead, Digest, Event, Facts, Object, ObjectKey, OwnerId, Scope, Time};
 use cqrs_es::Aggregate;
 use serde::Serialize;
 
@@ -11,6 +12,7 @@ use super::loaded::Loaded;
 use super::once::Kept;
 use crate::db::dialect::unpack;
 use crate::error::Result;
+use crate::records::protections::is_protected;
 use crate::{Database, Error};
 
 pub(super) struct Wanted<'a> {
@@ -21,6 +23,8 @@ pub(super) struct Wanted<'a> {
     pub protection: bool,
     /// Whether to learn who replaced each key, which only the event after its `Superseded` says.
     pub sequels: bool,
+    /// See [`Command::seen_at`](blobtend_domain::Command::seen_at).
+    pub seen_at: Option<Time>,
     /// The id of a request whose first answer is wanted.
     pub answer: Option<Digest>,
 }
@@ -63,6 +67,7 @@ fn statement(with_sequels: bool) -> String {
             WHERE object_key = {key} AND event_type = 'Superseded' AND settled_slot IS NULL)"
     );
     let sequels = if with_sequels { &sequels } else { "" };
+    let (is_key_protected, is_own_protected) = (is_protected(&key), is_protected("object_key"));
     format!(
         "SELECT (wanted.value ->> 'n')::bigint, clock.now,
             (SELECT erased.erasures FROM blobtend.erasures AS erased WHERE owner = {owner}),
@@ -76,9 +81,9 @@ fn statement(with_sequels: bool) -> String {
                 (SELECT string_agg({event}, '') FROM blobtend.events
                  WHERE object_key = {key} AND aggregate_id <> {except}){sequels}),
             CASE WHEN wanted.value ->> 'protection' IS NOT NULL THEN concat(
-                (SELECT concat(key, '\x1e') FROM blobtend.protections WHERE key = {key}),
+                CASE WHEN {is_key_protected} THEN concat({key}, '\x1e') END,
                 CASE WHEN {whole} IS NOT NULL THEN
-                    (SELECT string_agg((SELECT key FROM blobtend.protections WHERE key = object_key), '\x1e')
+                    (SELECT string_agg(CASE WHEN {is_own_protected} THEN object_key END, '\x1e')
                      {own} AND event_type = 'Uploaded') END) END,
             CASE WHEN {answer} IS NOT NULL THEN
                 (SELECT concat(id, '\x1f', fingerprint, '\x1f', answer) FROM blobtend.answers
@@ -152,13 +157,29 @@ impl Database {
                 found.facts.protected.insert(key.parse()?);
             }
         }
-        Ok(wanted.iter().zip(found).map(|(wanted, found)| found.replay(wanted.owner)).collect())
+        let mut loaded: Vec<_> =
+            wanted.iter().zip(found).map(|(wanted, found)| found.replay(wanted)).collect();
+        self.find_free_names(wanted, &mut loaded).await?;
+        Ok(loaded)
+    }
+
+    /// Only the queue knows whether a dead key's removal is over.
+    async fn find_free_names(&self, wanted: &[Wanted<'_>], loaded: &mut [Result<Loaded>]) -> Result<()> {
+        let dead = loaded.iter().flatten().flat_map(|loaded| loaded.facts.dead.keys());
+        let entries = self.latest_removals(&dead.collect::<Vec<_>>()).await?;
+        for (wanted, loaded) in wanted.iter().zip(loaded) {
+            for (key, dead) in loaded.iter_mut().flat_map(|loaded| &mut loaded.facts.dead) {
+                dead.is_free =
+                    entries.get(key).zip(wanted.seen_at).is_some_and(|(entry, at)| entry.frees_name_by(at));
+            }
+        }
+        Ok(())
     }
 }
 
 impl<'a> Wanted<'a> {
     pub fn new(owner: &'a OwnerId, scope: Scope<'a>, keys: Vec<&'a ObjectKey>) -> Self {
-        Self { owner, scope, keys, protection: false, sequels: false, answer: None }
+        Self { owner, scope, keys, protection: false, sequels: false, seen_at: None, answer: None }
     }
 
     fn lookups(&self, n: usize) -> Vec<Lookup<'a>> {
@@ -176,8 +197,16 @@ impl<'a> Wanted<'a> {
     }
 }
 
+/// An event, as far as it tells whose a key is now.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct End {
+    position: u64,
+    is_own: bool,
+    is_dead: bool,
+}
+
 impl Found {
-    fn replay(self, owner: &OwnerId) -> Result<Loaded> {
+    fn replay(self, wanted: &Wanted<'_>) -> Result<Loaded> {
         let answer = self.answer.as_deref().map(Kept::unpack).transpose()?;
         let mut loaded = Loaded { facts: self.facts, answer, ..Loaded::default() };
         let mut records = Vec::new();
@@ -187,20 +216,32 @@ impl Found {
         }
         records.sort_unstable();
         records.dedup();
+        let mut lives = Vec::new();
         for (sequence, rest) in records {
             for record in unpack(rest) {
                 let [position, its_owner, name, version, payload] = record?;
                 let position = position.parse()?;
                 let event = decode(position, name, version, payload)?;
-                if its_owner == owner.as_str() {
+                let is_own = its_owner == wanted.owner.as_str();
+                let end = End { position, is_own, is_dead: matches!(event, Event::Deleted { .. }) };
+                lives.push((event.key().clone(), end));
+                if is_own {
                     if event.is_first_move() {
                         loaded.facts.first_move = Some(position);
                     }
                     loaded.avatar.apply(event);
                     loaded.sequence = sequence;
-                } else {
-                    loaded.facts.taken.insert(event.key().clone());
                 }
+            }
+        }
+        lives.sort_unstable();
+        let may_live_again: HashSet<_> = wanted.seen_at.iter().flat_map(|_| &wanted.keys).collect();
+        for (key, End { position, is_own, is_dead }) in
+            lives.chunk_by(|a, b| a.0 == b.0).filter_map(<[_]>::last)
+        {
+            loaded.facts.taken.extend((!is_own).then(|| key.clone()));
+            if *is_dead && may_live_again.contains(&key) {
+                loaded.facts.dead.insert(key.clone(), Dead { position: *position, is_free: false });
             }
         }
         Ok(loaded)

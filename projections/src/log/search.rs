@@ -108,8 +108,9 @@ impl Database {
                AND time BETWEEN (SELECT $4::timestamptz) AND (SELECT $5::timestamptz)
                AND ($6 = '[]' OR event_type IN (SELECT value FROM jsonb_array_elements_text($6::jsonb)))
                AND ($7 IS NULL OR $7 IN (coalesce(metadata ->> 'actor', $8), metadata ->> 'on_behalf_of'))
-               AND ($9 IS NULL OR $9 = (SELECT settled_slot FROM blobtend.events AS moved
-                    WHERE moved.object_key = events.object_key AND event_type = 'Selected' LIMIT 1))
+               AND ($9 IS NULL OR (SELECT true FROM blobtend.events AS moved
+                    WHERE moved.object_key = events.object_key AND event_type = 'Selected'
+                      AND concat(moved.aggregate_id, '\x1f', settled_slot) = concat(events.aggregate_id, '\x1f', $9) LIMIT 1))
              ORDER BY {place} {direction} LIMIT $10"
         );
         let times = query.times().unwrap_or(Time::MIN_UTC..=Time::MAX_UTC);

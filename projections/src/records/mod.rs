@@ -6,7 +6,7 @@ pub mod hook;
 pub mod imports;
 pub mod jobs;
 pub mod marks;
-mod protections;
+pub mod protections;
 pub mod queue;
 mod runs;
 pub mod secrets;

@@ -18,11 +18,9 @@ impl Database {
         stamp: Option<&str>,
     ) -> Result<RunId> {
         // A stamp that a crash took from the database would stop every later run.
-        let durably = "WHERE current_setting('synchronous_commit') <> 'off'
-                          OR set_config('synchronous_commit', 'on', true) IS NOT NULL";
         let sql = format!(
-            "INSERT INTO blobtend.runs (kind, outcome, summary, stamp) SELECT $1, $2, $3, $4 {} RETURNING id",
-            if self.is_postgres() { durably } else { "" }
+            "INSERT INTO blobtend.runs (kind, outcome, summary, stamp) SELECT $1, $2, $3, $4 WHERE {} RETURNING id",
+            self.durably()
         );
         self.sql(&sql).text(kind).text(outcome).json(summary).maybe_text(stamp).value().await
     }

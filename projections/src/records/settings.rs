@@ -1,6 +1,6 @@
 //! Settings that every process on a database shares.
 
-use blobtend_domain::{LegacyTemplate, Retention};
+use blobtend_domain::{LegacyTemplate, Retention, TrashPeriod};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::Database;
@@ -14,6 +14,10 @@ pub trait Setting: Serialize + DeserializeOwned {
 
 impl Setting for Retention {
     const NAME: &'static str = "retention";
+}
+
+impl Setting for TrashPeriod {
+    const NAME: &'static str = "trash";
 }
 
 impl Setting for LegacyTemplate {

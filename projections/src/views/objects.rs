@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use crate::db::dialect::unpack;
 use crate::error::Result;
+use crate::records::protections::is_protected;
 use crate::{Database, Error};
 
 /// The `LIMIT` of [`select_page`].
@@ -120,10 +121,9 @@ impl Database {
         let sql = select_page!(
             "WHERE NOT selected AND since <= $1 AND (since, key) > ($2, $3)
                AND coalesce(substr(key, 1, length($4)) <> $4, true)
-               AND (SELECT 1 FROM blobtend.protections WHERE protections.key = objects.key) IS NULL
-             ORDER BY since, key"
+               AND NOT PROTECTED ORDER BY since, key"
         );
-        self.sql(sql)
+        self.sql(&sql.replace("PROTECTED", &is_protected("objects.key")))
             .integer(cutoff.timestamp_micros())
             .integer(since)
             .text(key)
@@ -138,7 +138,7 @@ impl Database {
         let sql = "SELECT string_agg(key, '\x1e') FROM (
                        SELECT key FROM (SELECT key FROM blobtend.objects WHERE key > $1 ORDER BY key LIMIT $2) AS recorded
                        UNION ALL
-                       SELECT key FROM (SELECT key FROM blobtend.protections WHERE key > $1 ORDER BY key LIMIT $2) AS protected
+                       SELECT key FROM (SELECT DISTINCT key FROM blobtend.protections WHERE key > $1 ORDER BY key LIMIT $2) AS protected
                        ORDER BY key LIMIT $2) AS page";
         self.sql(sql).text(after).integer(limit).packed().await.map(KeyPage)
     }
@@ -166,12 +166,11 @@ impl Database {
     /// Reads running sums, so its cost does not grow with the store.
     pub async fn totals(&self) -> Result<Totals> {
         let sql = "SELECT selected, selected_bytes, objects - selected, bytes - selected_bytes,
-                          (SELECT since FROM blobtend.objects WHERE NOT objects.selected
-                           AND (SELECT 1 FROM blobtend.protections WHERE protections.key = objects.key) IS NULL
+                          (SELECT since FROM blobtend.objects WHERE NOT objects.selected AND NOT PROTECTED
                            ORDER BY since LIMIT 1)
                    FROM blobtend.totals";
         let (live, live_bytes, unselected, unselected_bytes, oldest): (i64, i64, i64, i64, Option<i64>) =
-            self.sql(sql).one().await?;
+            self.sql(&sql.replace("PROTECTED", &is_protected("objects.key"))).one().await?;
         Ok(Totals {
             live: live.unsigned_abs(),
             live_bytes: live_bytes.unsigned_abs(),

@@ -50,6 +50,14 @@ impl Database {
         rows.iter().flat_map(|row| unpack(row)).map(pointer).collect()
     }
 
+    /// What any slot of these owners points at.
+    pub async fn selected_by(&self, owners: &[&OwnerId]) -> Result<Vec<(OwnerId, ObjectKey)>> {
+        let sql = "SELECT owner, key FROM blobtend.pointers WHERE key IS NOT NULL
+                   AND owner = ANY (ARRAY(SELECT value FROM jsonb_array_elements_text($1::jsonb)))";
+        let rows: Vec<(String, String)> = self.sql(sql).json(owners).all().await?;
+        rows.into_iter().map(|(owner, key)| Ok((owner.try_into()?, key.try_into()?))).collect()
+    }
+
     /// The owners from this one on who have ever had an image, in byte order.
     pub async fn owners_from(&self, first: &OwnerId, limit: usize) -> Result<Vec<OwnerId>> {
         // From owner to owner, as one may have very many slots.

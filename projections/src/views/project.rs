@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use blobtend_domain::{Event, ObjectKey, Revision, Slot};
+use blobtend_domain::{Event, ObjectKey, Reason, Revision, Slot};
 use serde::Serialize;
 
 use crate::error::Result;
@@ -12,8 +12,8 @@ use crate::error::Result;
 #[derive(Debug, Default)]
 pub(crate) struct Changes<'a> {
     pub objects: BTreeMap<&'a ObjectKey, ObjectChange<'a>>,
-    /// These leave `objects` and join the removal queue. The value is the size.
-    pub deleted: BTreeMap<&'a ObjectKey, u64>,
+    /// With their sizes. Their rows are dropped before any is added, as a key can live again.
+    pub deleted: BTreeMap<&'a ObjectKey, (u64, Reason)>,
     pub pointers: BTreeMap<&'a Slot, (Option<&'a ObjectKey>, Revision)>,
     pub totals: TotalsChange,
 }
@@ -61,9 +61,9 @@ impl<'a> Changes<'a> {
                 self.pointers.insert(slot, (None, *revision));
                 self.totals.select(-1, *size);
             }
-            Event::Deleted { key, size, recorded, .. } => {
+            Event::Deleted { key, size, recorded, reason, .. } => {
                 self.objects.remove(key);
-                self.deleted.insert(key, *size);
+                self.deleted.insert(key, (*size, *reason));
                 self.totals.store(-i64::from(*recorded), *size);
             }
         }

@@ -177,7 +177,10 @@ async fn names_that_look_like_json_or_sql_are_kept_as_they_are(site: Site) {
     for name in names {
         assert_eq!(pointer(&database, name).await, (name.into(), 1));
         execute(&database, &[erase(name)]).await;
-        assert!(database.still_queued(&[&key(name)]).await.unwrap()[0].is_deleted);
-        assert_eq!(database.finish_removals(&[&key(name)], "removed", 1).await.unwrap(), (1, SIZE));
+        assert_eq!(
+            database.still_queued(&[entry(name)]).await.unwrap()[0].life,
+            blobtend_projections::Life::Over
+        );
+        assert_eq!(finish(&database, &[entry(name)], "removed", 1).await, (1, SIZE));
     }
 }

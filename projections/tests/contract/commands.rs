@@ -4,7 +4,7 @@ use blobtend_domain::{
     Check, Command, Content, Digest, Expected, Grounds, Nominee, ObjectKey, OwnerId, Revision, Sharing, Slot,
     Time, Verification,
 };
-use blobtend_projections::{Database, Metadata, Outcome, Recorded, Request};
+use blobtend_projections::{Database, Due, Metadata, Outcome, Recorded, Request};
 use chrono::TimeDelta;
 
 /// That of every object here.
@@ -62,6 +62,16 @@ pub fn delete(id: &str, names: &[&str], grounds: Grounds) -> Request {
     let nominees = names.iter().map(|name| nominee(name, SIZE, grounds)).collect();
     let (retention, sharing) = ("0s".parse().unwrap(), Sharing::Exclusive);
     request(id, Command::Delete { nominees, retention, sharing, run: 1, judged_at: day(0) })
+}
+
+pub fn entry(name: &str) -> Due {
+    Due { key: key(name), round: 1, attempts: 0, seen: true, to_trash: true }
+}
+
+/// How many entries that ended, and their bytes.
+pub async fn finish(database: &Database, entries: &[Due], answer: &str, run: i64) -> (u64, u64) {
+    let finished = database.finish_removals(&entries.iter().collect::<Vec<_>>(), answer, run).await.unwrap();
+    (finished.count, finished.bytes)
 }
 
 pub fn nominee(name: &str, size: u64, grounds: Grounds) -> Nominee {

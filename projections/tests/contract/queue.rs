@@ -1,7 +1,7 @@
 //! The removal queue.
 
 use blobtend_domain::{Grounds, Time};
-use blobtend_projections::{Database, Due, Failure, QueueCounts};
+use blobtend_projections::{Database, Due, Failure, Life, QueueCounts};
 
 use crate::commands::*;
 use crate::site::Site;
@@ -27,15 +27,15 @@ async fn with_queue(site: &Site, names: &[&str]) -> Database {
 async fn a_queue_that_was_empty_when_analysed_is_not_read_whole_for_a_few_keys() {
     let site = Site::postgres();
     let database = with_queue(&site, &["old"]).await;
-    database.finish_removals(&[&key("old")], "removed", 1).await.unwrap();
+    finish(&database, &[entry("old")], "removed", 1).await;
     site.run("ALTER TABLE blobtend.removals SET (autovacuum_enabled = false)").await;
     site.run("VACUUM ANALYZE blobtend.removals").await;
     let names: Vec<_> = (0..5_000).map(|n| format!("a/{n}")).collect();
     execute(&database, &[delete_unrecorded("bob", &Vec::from_iter(names.iter().map(String::as_str)))]).await;
 
-    let keys: Vec<_> = names[..20].iter().map(|name| key(name)).collect();
+    let keys: Vec<_> = names[..20].iter().map(|name| entry(name)).collect();
     let failures: Vec<_> = names[20..40].iter().map(|name| first_failure(name, None)).collect();
-    assert_eq!(database.finish_removals(&Vec::from_iter(&keys), "removed", 2).await.unwrap().0, 20);
+    assert_eq!(finish(&database, &keys, "removed", 2).await.0, 20);
     database.fail_removals(&failures).await.unwrap();
     database.close().await;
 
@@ -57,8 +57,8 @@ async fn due(database: &Database, of: Option<&str>) -> Vec<String> {
 async fn a_finished_entry_stays_as_evidence(site: Site) {
     let database = with_queue(&site, &["a", "b"]).await;
     site.set_clock(day(1)).await;
-    assert_eq!(database.finish_removals(&[&key("a"), &key("z")], "hidden", 7).await.unwrap(), (1, SIZE));
-    assert_eq!(database.finish_removals(&[&key("a")], "removed", 8).await.unwrap(), (0, 0));
+    assert_eq!(finish(&database, &[entry("a"), entry("z")], "hidden", 7).await, (1, SIZE));
+    assert_eq!(finish(&database, &[entry("a")], "removed", 8).await, (0, 0));
     database.fail_removals(&[first_failure("a", None)]).await.unwrap();
 
     assert_eq!(due(&database, None).await, ["b:0"]);
@@ -89,13 +89,13 @@ async fn a_failure_backs_off_or_parks_until_it_is_retried(site: Site) {
 async fn a_key_is_queued_again_only_if_seen_after_its_removal(site: Site) {
     let database = with_queue(&site, &["a"]).await;
     let (ann, a, again) = (owner("ann"), key("a"), nominee("a", 5, Grounds::Reappeared));
-    database.requeue(&[(&ann, &again)], day(0)).await.unwrap();
+    database.requeue(&[(&ann, &again, true)], 1, day(0)).await.unwrap();
     site.set_clock(day(2)).await;
-    assert_eq!(database.finish_removals(&[&a], "removed", 1).await.unwrap(), (1, SIZE));
-    database.requeue(&[(&ann, &again)], day(1)).await.unwrap();
+    assert_eq!(finish(&database, &[entry("a")], "removed", 1).await, (1, SIZE));
+    database.requeue(&[(&ann, &again, true)], 1, day(1)).await.unwrap();
     assert_eq!(queued(&database).await, [""; 0]);
 
-    database.requeue(&[(&ann, &again)], day(3)).await.unwrap();
+    database.requeue(&[(&ann, &again, true)], 1, day(3)).await.unwrap();
     let entries = database.removals_of(&[&a]).await.unwrap();
     let rounds: Vec<_> = entries.iter().map(|entry| (entry.size, entry.removed_at)).collect();
     assert_eq!(rounds, [(SIZE, Some(day(2))), (5, None)]);
@@ -104,12 +104,15 @@ async fn a_key_is_queued_again_only_if_seen_after_its_removal(site: Site) {
 async fn an_entry_without_a_deleted_event_is_told_apart(site: Site) {
     let database = with_queue(&site, &["dead", "done"]).await;
     execute(&database, &[upload("ann", "live", at(0))]).await;
-    database.requeue(&[(&owner("ann"), &nominee("live", SIZE, Grounds::Reappeared))], day(0)).await.unwrap();
-    database.finish_removals(&[&key("done")], "removed", 1).await.unwrap();
-    let asked = ["dead", "done", "live", "unknown"].map(key);
-    let answers = database.still_queued(&asked.each_ref()).await.unwrap();
-    let answers = Vec::from_iter(answers.iter().map(|it| (it.key.as_str(), it.is_deleted)));
-    assert_eq!(answers, [("dead", true), ("live", false)]);
+    database
+        .requeue(&[(&owner("ann"), &nominee("live", SIZE, Grounds::Reappeared), true)], 1, day(0))
+        .await
+        .unwrap();
+    finish(&database, &[entry("done")], "removed", 1).await;
+    let asked = ["dead", "done", "live", "unknown"].map(entry);
+    let answers = database.still_queued(&asked).await.unwrap();
+    let answers = Vec::from_iter(answers.iter().map(|it| (it.key.as_str(), it.life)));
+    assert_eq!(answers, [("dead", Life::Over), ("live", Life::First)]);
 }
 
 async fn two_runs_at_once_count_each_entry_once(site: Site) {
@@ -125,13 +128,14 @@ async fn two_runs_at_once_count_each_entry_once(site: Site) {
     tokio::try_join!(one.fail_removals(&ups), other.fail_removals(&downs)).unwrap();
     assert!(one.queue("", 999).await.unwrap().iter().map(|entry| entry.attempts).eq([1; 300]));
 
-    let finishing = (one.finish_removals(&up, "removed", 1), other.finish_removals(&down, "removed", 2));
-    let (first, second) = tokio::try_join!(finishing.0, finishing.1).unwrap();
+    let [ups, downs] = [&up, &down].map(|keys| Vec::from_iter(keys.iter().map(|key| entry(key.as_str()))));
+    let (first, second) =
+        tokio::join!(finish(&one, &ups, "removed", 1), finish(&other, &downs, "removed", 2));
     assert_eq!((first.0 + second.0, first.1 + second.1), (300, 300 * SIZE));
 
     let again: Vec<_> = names.iter().map(|name| nominee(name, SIZE, Grounds::Reappeared)).collect();
-    let ups: Vec<_> = again.iter().map(|it| (&ann, it)).collect();
+    let ups: Vec<_> = again.iter().map(|it| (&ann, it, true)).collect();
     let downs: Vec<_> = ups.iter().rev().copied().collect();
-    tokio::try_join!(one.requeue(&ups, day(1)), other.requeue(&downs, day(1))).unwrap();
+    tokio::try_join!(one.requeue(&ups, 1, day(1)), other.requeue(&downs, 2, day(1))).unwrap();
     assert_eq!(one.removals_of(&up).await.unwrap().len(), 600);
 }

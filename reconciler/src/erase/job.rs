@@ -11,8 +11,10 @@ use crate::judge::{Rules, Task};
 use crate::legacy::legacy_object;
 use crate::observe::rules;
 use crate::reconciler::{Reconciler, enter};
-use crate::remove::{HiddenKeys, Pace, RemovalOptions, count_queue, remove_due, remove_versions};
-use crate::run::{Context, Control, Journal, Kind, Label, Outcome, Phase, Run, Steer, Stopped, numbered_run};
+use crate::remove::{HiddenKeys, Pace, RemovalOptions, count_queue, purge, remove_due, remove_versions};
+use crate::run::{
+    Context, Control, Findings, Journal, Kind, Label, Outcome, Phase, Run, Steer, Stopped, numbered_run,
+};
 
 const ERASE_AGAIN: &str = "the erase is recorded and the slots are cleared; erase again to remove the bytes";
 
@@ -53,36 +55,52 @@ pub async fn erase(
     journal.close(result).await
 }
 
+/// The command, and the owner's legacy key.
+pub(super) async fn request(context: &Context<'_>, owner: &OwnerId) -> Result<(Request, Option<ObjectKey>)> {
+    let legacy_key =
+        context.database.setting::<LegacyTemplate>().await?.and_then(|template| template.key_of(owner));
+    let legacy = match legacy_key.clone() {
+        // If the store is down, the recorded erase alone ends the fallback.
+        Some(key) => legacy_object(context.store, key).await.unwrap_or_default(),
+        None => None,
+    };
+    let command = Command::Erase { run: Some(context.run), legacy };
+    Ok((
+        Request { owner: owner.clone(), command, metadata: context.metadata.clone(), once: None },
+        legacy_key,
+    ))
+}
+
+/// What the command deletes, and what it has to keep.
+pub(super) fn report(
+    owner: &OwnerId,
+    outcome: &blobtend_projections::Outcome,
+    findings: &mut Findings,
+) -> Result<()> {
+    for event in &outcome.events {
+        if let Event::Deleted { key, size, .. } = event {
+            findings.note(Label::Orphan, key.as_str(), Some(owner), *size, "")?;
+        }
+    }
+    let is_kept = |key: &&ObjectKey| outcome.avatar.standing(key) != Some(Standing::Deleted);
+    let kept = outcome.facts.protected.iter().filter(is_kept);
+    findings
+        .needs
+        .extend(kept.map(|key| format!("{key} is protected, as something else may use it, and was kept")));
+    Ok(())
+}
+
 async fn commit(
     context: &Context<'_>,
     owner: &OwnerId,
     once: Option<Once>,
     journal: &mut Journal,
 ) -> Result<Search> {
-    let Context { database, store, .. } = *context;
-    let legacy_key = database.setting::<LegacyTemplate>().await?.and_then(|template| template.key_of(owner));
-    let legacy = match legacy_key.clone() {
-        // If the store is down, the recorded erase alone ends the fallback.
-        Some(key) => legacy_object(store, key).await.unwrap_or_default(),
-        None => None,
-    };
-    let command = Command::Erase { run: Some(context.run), legacy };
-    let request = Request { owner: owner.clone(), command, metadata: context.metadata.clone(), once };
-    let outcome = database.execute_one(request).await?;
+    let database = context.database;
+    let (request, legacy_key) = request(context, owner).await?;
+    let outcome = database.execute_one(Request { once, ..request }).await?;
     journal.run.erased = true;
-
-    for event in &outcome.events {
-        if let Event::Deleted { key, size, .. } = event {
-            journal.findings.note(Label::Orphan, key.as_str(), Some(owner), *size, "")?;
-        }
-    }
-    let is_kept = |key: &&ObjectKey| outcome.avatar.standing(key) != Some(Standing::Deleted);
-    for key in outcome.facts.protected.iter().filter(is_kept) {
-        journal
-            .findings
-            .needs
-            .push(format!("{key} is protected, as something else may use it, and was kept"));
-    }
+    report(owner, &outcome, &mut journal.findings)?;
     let written_by = match &outcome.earlier {
         Some(answer) => {
             Some(run_of(database, Some(answer)).await?.map_or(Time::MIN_UTC, |run| run.started_at))
@@ -115,6 +133,7 @@ async fn remove(
     let mut pace = Pace::new(context, removal);
     remove_due(context, &mut pace, journal).await?;
     remove_versions(context, HiddenKeys::Of(owner.clone()), &mut pace, &mut journal.findings).await?;
+    purge(context, Some(owner), &mut pace, journal).await?;
     count_queue(context.database, Some(owner), &mut journal.findings.counts).await
 }
 

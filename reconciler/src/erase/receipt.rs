@@ -1,6 +1,6 @@
 //! The account of an erase: which keys went, when the store confirmed each, and what is pending.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use blobtend_domain::{Actor, Event, EventType, ObjectKey, OwnerId, Reason, Retention, RunId, Time};
 use blobtend_projections::{Database, Erasure, HistoryQuery, QueueEntry, Recorded};
@@ -82,7 +82,12 @@ pub async fn receipt(
     let Some(erasure) = database.erasure(owner).await? else { return Ok(None) };
     // No window or claim bears on a key that is deleted already.
     let rules = rules_of(database, &place.prefix, Retention::default(), erasure.erased_at, None).await?;
-    let mut tally = Tally { rules, after, ..Tally::default() };
+    let run = match erasure.run {
+        Some(id) => numbered_run(database, id).await?,
+        None => None,
+    };
+    let searched_at = run.as_ref().filter(|run| run.searched).map(|run| run.started_at);
+    let mut tally = Tally { rules, after, searched_at, ..Tally::default() };
     let mut query = HistoryQuery {
         owner: Some(owner.clone()),
         types: vec![EventType::Uploaded, EventType::Deleted],
@@ -95,13 +100,10 @@ pub async fn receipt(
         let Some(last) = events.get(EVENTS_AT_ONCE - 1) else { break };
         query = query.continued_from(last);
     }
-    if let Some(key) = protected_legacy_key(database, &tally.rules, owner).await? {
-        tally.add(i64::MAX.unsigned_abs(), key, None, true);
-    }
-    let run = match erasure.run {
-        Some(id) => numbered_run(database, id).await?,
-        None => None,
-    };
+    // The log does not tie these to the owner. A row of theirs does, or the template.
+    let mut protected = BTreeSet::from_iter(database.protected_for(owner, Receipt::MAX_KEYS).await?);
+    protected.extend(protected_legacy_key(database, &tally.rules, owner).await?);
+    protected.into_iter().for_each(|key| tally.add(i64::MAX.unsigned_abs(), key, None, true));
     let notes = Vec::from_iter(what_outlasts_a_removal(&place.store).map(str::to_owned));
     Ok(Some(Receipt { notes, ..tally.into_receipt(owner, &erasure, run) }))
 }
@@ -117,14 +119,19 @@ async fn account_for(
     let keys: Vec<_> = events.iter().map(|recorded| recorded.event.key().clone()).collect();
     let protected = database.protected_among(&keys).await?;
     let counts_here = |recorded: &&Recorded| match &recorded.event {
+        Event::Deleted { reason: Reason::Overwritten, .. } => false,
         Event::Deleted { key, recorded, .. } => !(*recorded && protected.contains(key.as_str())),
         other => protected.contains(other.key().as_str()),
     };
     let events: Vec<_> = events.into_iter().filter(counts_here).collect();
     let keys: Vec<_> = events.iter().map(|recorded| recorded.event.key()).collect();
-    let entries = database.latest_removals(&keys).await?;
+    // Of the lives that a key had with this owner: the latest, unless the trash still has an earlier one.
+    let mut entries = database.removals_of(&keys).await?;
+    entries.sort_by_key(|entry| entry.trash_key().is_some());
+    let entries: HashMap<_, _> = entries.iter().map(|entry| ((&entry.owner, &entry.key), entry)).collect();
     for (recorded, key) in events.iter().zip(keys) {
-        tally.add(recorded.position, key.clone(), entries.get(key), protected.contains(key.as_str()));
+        let entry = entries.get(&(&recorded.owner, key)).copied();
+        tally.add(recorded.position, key.clone(), entry, protected.contains(key.as_str()));
     }
     Ok(())
 }
@@ -172,6 +179,8 @@ fn is_covered(recorded: &Recorded, erasure: &Erasure) -> bool {
 struct Tally {
     rules: Rules,
     after: u64,
+    /// When the search began that names whatever was still in the store.
+    searched_at: Option<Time>,
     counts: BTreeMap<RemovalState, u64>,
     keys: Vec<ErasedKey>,
     last_listed: u64,
@@ -180,7 +189,14 @@ struct Tally {
 
 impl Tally {
     fn add(&mut self, position: u64, key: ObjectKey, entry: Option<&QueueEntry>, is_protected: bool) {
-        let state = RemovalState::of(&self.rules, &key, entry, is_protected);
+        let was_left_to_the_search =
+            entry.and_then(|entry| entry.kept_at).is_some_and(|at| Some(at) < self.searched_at);
+        let state = match RemovalState::of(&self.rules, &key, entry, is_protected) {
+            RemovalState::Rewritten | RemovalState::Unqueued if was_left_to_the_search => {
+                RemovalState::Removed
+            }
+            state => state,
+        };
         *self.counts.entry(state).or_default() += 1;
         if self.keys.len() == Receipt::MAX_KEYS {
             self.has_more = true;

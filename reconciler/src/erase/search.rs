@@ -1,7 +1,7 @@
 //! Looks for what else may be an erased owner's: uploads that were never committed, their legacy
 //! object, files that a key pattern gives them, and thumbnails of their images.
 
-use blobtend_domain::{Avatar, Facts, ObjectKey, OwnerId, Prefix, Time};
+use blobtend_domain::{Avatar, Facts, ObjectKey, OwnerId, Prefix, Reason, Time};
 use blobtend_projections::Imports;
 use blobtend_storage::{Listed, Sorted, Spool};
 use futures::TryStreamExt;
@@ -47,7 +47,9 @@ impl Search {
         while let Some(key) = candidates.next().transpose()? {
             let Some((key, why)) = plan.consider(&rules, key)? else { continue };
             match why {
-                Why::Bookkeeping | Why::Foreign(Foreign::FolderMarker | Foreign::AnotherDatabase(_)) => {}
+                Why::Bookkeeping
+                | Why::Trash
+                | Why::Foreign(Foreign::FolderMarker | Foreign::AnotherDatabase(_)) => {}
                 Why::Window { .. } => findings.counts.retained += 1,
                 _ => {
                     findings.counts.foreign += 1;
@@ -62,7 +64,10 @@ impl Search {
 
     /// The owner's images that another program wrote, and so may have made thumbnails of.
     fn adopted_keys(&self) -> impl Iterator<Item = &ObjectKey> {
-        let imported = self.avatar.objects().filter(|(_, object)| object.import.is_some());
+        let imported = self
+            .avatar
+            .objects()
+            .filter(|(_, object)| object.import.is_some() || object.deleted_for == Some(Reason::Retired));
         imported.map(|(key, _)| key).chain(&self.legacy_key)
     }
 
@@ -71,6 +76,9 @@ impl Search {
         let (store, prefix) = (context.store, context.store.prefix());
         let mut found = Found { files: Spool::default(), matcher: Matcher::new(prefix.clone()) };
         let mut add = |file: Listed| {
+            if prefix.split_trash(&file.name).is_some() {
+                return Ok(());
+            }
             rules.neighbours.below.extend(
                 Prefix::marked_by(&file.name)
                     .filter(|folder| folder != prefix && folder.as_str().starts_with(prefix.as_str())),
@@ -162,16 +170,15 @@ impl Search {
     }
 }
 
-/// Where nothing else writes, the erase takes unknown files in the owner's folder. In an adopted prefix,
-/// one of those may be the thumbnail of someone else's image.
+/// In an adopted prefix, a file may be the thumbnail of someone else's image. It is then kept; and if it
+/// lies nearer to that image than to the owner's, it is not theirs at all.
 async fn with_others_originals(
     context: &Context<'_>,
     rules: &Rules,
     candidates: Spool<Evidence>,
 ) -> Result<Sorted<Evidence>> {
     let (database, candidates) = (context.database, candidates.into_sorted()?);
-    if candidates.peek().is_none() || !rules.is_exclusive() || database.setting::<Imports>().await?.is_none()
-    {
+    if candidates.peek().is_none() || database.setting::<Imports>().await?.is_none() {
         return Ok(candidates);
     }
     let (mut matcher, mut keys) = (Matcher::new(rules.prefix.clone()), Spool::default());
@@ -185,11 +192,19 @@ async fn with_others_originals(
     originals_among_recorded(database, &mut matcher).await?;
     let (mut matches, mut judged) = (matcher.into_matches()?, Spool::default());
     for key in keys.into_sorted()? {
-        let mut key = key?;
+        let (mut key, mut is_anothers) = (key?, false);
+        let to_own = key.built_on.as_ref().map(|own| shared_folders(&key.name, own));
         while let Some((_, original)) = matches.next_if(|(name, _)| *name == key.name)? {
-            key.built_on = Some(original);
+            is_anothers |= to_own.is_some_and(|to_own| shared_folders(&key.name, &original) > to_own);
+            key.built_on = key.built_on.or(Some(original));
         }
-        judged.push(key)?;
+        if !is_anothers {
+            judged.push(key)?;
+        }
     }
     Ok(judged.into_sorted()?)
+}
+
+fn shared_folders(name: &str, original: &ObjectKey) -> usize {
+    name.split_inclusive('/').zip(original.as_str().split_inclusive('/')).take_while(|(a, b)| a == b).count()
 }

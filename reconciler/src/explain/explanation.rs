@@ -3,7 +3,7 @@
 use std::fmt;
 
 use blobtend_domain::{OwnerId, Time};
-use blobtend_projections::{QueueEntry, Recorded};
+use blobtend_projections::{Protection, QueueEntry, Recorded};
 use serde::Serialize;
 
 /// A key's whole life, and why it is kept or gone.
@@ -18,13 +18,15 @@ pub struct Explanation {
     pub verdict: Verdict,
     /// A full sentence.
     pub reason: String,
-    /// From when a run may remove the bytes. `None` if they are gone, or no date is set.
+    /// From when a run may remove the bytes, or purge their copy. `None` if they are gone, or no date is set.
     pub removable_at: Option<Time>,
     /// Whether the store has it. `None` if the store was not asked, or did not answer.
     pub stored: Option<bool>,
     /// What else bears on it, such as what would stop a run. Each is a full sentence.
     pub notes: Vec<String>,
-    /// Oldest first.
+    /// Each reason for which nothing may delete it.
+    pub protections: Vec<Protection>,
+    /// Of all its lives, oldest first.
     pub events: Vec<Recorded>,
     /// Oldest first. There are several if the key came back.
     pub removals: Vec<QueueEntry>,
@@ -51,6 +53,8 @@ pub enum Verdict {
     Changed,
     /// Dead in the log, and its bytes are in the queue.
     Deleted,
+    /// Gone from its place, and it can be restored from the trash.
+    Trashed,
     /// Removed from a versioned bucket, which still has its old versions.
     Hidden,
     /// Dead in the log, and the store has confirmed that it is gone.

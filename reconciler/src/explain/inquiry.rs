@@ -1,14 +1,16 @@
 //! Gathers one key's evidence, asks the judge, and puts the answer in words.
 
-use blobtend_domain::{Event, Grounds, Likeness, Object, ObjectKey, Prefix, Retention, Scope, Slot, Time};
-use blobtend_projections::{Database, Recorded};
+use blobtend_domain::{
+    Event, Grounds, Likeness, Object, ObjectKey, Prefix, Retention, Scope, Slot, Time, TrashPeriod,
+};
+use blobtend_projections::{Database, Protection, Recorded};
 use blobtend_storage::{Listed, Store};
 
 use super::explanation::{Explanation, Verdict};
 use super::witness::Witness;
 use crate::error::Result;
 use crate::judge::{Backlog, Evidence, Foreign, InLog, InStore, Matcher, Rules, Ruling, Why, judge, when};
-use crate::observe::{CHANGED, MISSING, add_protections, differs, originals_among_recorded, rules_of};
+use crate::observe::{CHANGED, MISSING, add_own_originals, differs, originals_among_recorded, rules_of};
 use crate::own::Ownership;
 use crate::remove::{RemovalState, sentence, why_deleted};
 use crate::run::{Kind, Outcome, last_run};
@@ -54,7 +56,7 @@ impl Inquiry<'_> {
                 dossier.selected(&mut witness).await?
             }
             (InLog::Queued(_), _) | (InLog::Deleted { .. }, InStore::Absent | InStore::NotAsked) => {
-                dossier.deleted()
+                dossier.deleted(self.database.setting().await?.unwrap_or_default())
             }
             (InLog::Unknown, InStore::Absent | InStore::NotAsked) => dossier.unseen(ruling),
             _ => dossier.ruled(ruling),
@@ -90,7 +92,7 @@ impl Inquiry<'_> {
         if let Ok(store) = &self.store {
             rules.now = store.earlier_clock(began_at);
         }
-        let logged_owner = events.first().map(|first| first.owner.clone());
+        let logged_owner = events.last().map(|last| last.owner.clone());
         let object = match logged_owner.as_ref().zip(key.as_ref()) {
             Some(owned) => database.load_objects(&[owned]).await?.pop().flatten(),
             None => None,
@@ -102,7 +104,11 @@ impl Inquiry<'_> {
                 .map_or(InLog::Unknown, |object| InLog::replayed(object, removals.last(), began_at)),
             ..Evidence::new(name.to_owned(), seen.clone().map_or(InStore::NotAsked, InStore::from))
         }];
-        add_protections(database, &mut evidence).await?;
+        add_own_originals(database, &rules, &mut evidence).await?;
+        let protections = match &key {
+            Some(key) => database.protections_of(key).await?,
+            None => Vec::new(),
+        };
         let named = || rules.owner_named_by(name).or_else(|| rules.legacy.as_ref()?.owner_of(name));
         let found = Explanation {
             key: name.to_owned(),
@@ -111,11 +117,13 @@ impl Inquiry<'_> {
             reason: String::new(),
             removable_at: None,
             stored: seen.as_ref().map(Option::is_some),
-            notes: Vec::new(),
+            notes: protections.iter().map(in_a_sentence).collect(),
+            protections,
             events,
             removals,
         };
         let [evidence] = evidence;
+        let evidence = Evidence { is_protected: !found.protections.is_empty(), ..evidence };
         Ok(Dossier { rules, evidence, key, listed: seen.flatten(), object, found })
     }
 
@@ -169,7 +177,7 @@ impl Dossier {
     }
 
     /// For a key whose removal is under way or over.
-    fn deleted(&mut self) -> Conclusion {
+    fn deleted(&mut self, period: TrashPeriod) -> Conclusion {
         let (Some(key), Some(&Recorded { time, event: Event::Deleted { reason, .. }, .. })) =
             (&self.key, self.found.events.last())
         else {
@@ -177,18 +185,22 @@ impl Dossier {
         };
         let entry = self.found.removals.last();
         let state = RemovalState::of(&self.rules, key, entry, self.evidence.is_protected);
+        let deleted = format!("it was deleted at {} because {}", when(time), why_deleted(reason));
+        if let Some((entry, since)) = entry.and_then(|entry| Some((entry, entry.restorable_since?))) {
+            let is_kept = entry.restored_at.is_none()
+                && (self.evidence.is_protected || entry.restore_began_at.is_some());
+            let copy = entry.trash_key().unwrap_or_default();
+            let reason =
+                format!("{deleted}, and lies in the trash at {copy}; `blobtend restore KEY` puts it back");
+            return (Verdict::Trashed, reason, (!is_kept).then(|| period.window().end(since)));
+        }
         let verdict = match state {
             RemovalState::Removed => Verdict::Removed,
             RemovalState::OldVersions => Verdict::Hidden,
             _ => Verdict::Deleted,
         };
         let due = entry.filter(|_| matches!(state, RemovalState::Waiting | RemovalState::Retrying));
-        let reason = format!(
-            "it was deleted at {} because {}; {}",
-            when(time),
-            why_deleted(reason),
-            state.in_detail(entry)
-        );
+        let reason = format!("{deleted}; {}", state.in_detail(entry));
         (verdict, reason, due.map(|entry| entry.next_attempt_at.unwrap_or(entry.queued_at)))
     }
 
@@ -199,7 +211,7 @@ impl Dossier {
             _ if self.rules.has_left(&self.found.key) => {
                 format!("it lies outside the prefix `{}`, where cleanup never looks", self.rules.prefix)
             }
-            Ruling::Keep(Why::Foreign(_) | Why::Bookkeeping) => return self.ruled(ruling),
+            Ruling::Keep(Why::Foreign(_) | Why::Bookkeeping | Why::Trash) => return self.ruled(ruling),
             _ => "only the store could say more".to_owned(),
         };
         (Verdict::Unknown, format!("the log has never recorded it, and {rest}"), None)
@@ -232,7 +244,7 @@ impl Dossier {
             }
             (Why::AwaitsHook, _) => (Verdict::Deleted, why.to_string(), None),
             (Why::Held(_), _) => (Verdict::Held, why.to_string(), None),
-            (Why::Foreign(Foreign::Legacy), _) => (Verdict::Foreign, why.to_string(), None),
+            (Why::Foreign(Foreign::Legacy) | Why::Trash, _) => (Verdict::Foreign, why.to_string(), None),
             (Why::Foreign(_) | Why::Bookkeeping, _) => {
                 (Verdict::Foreign, format!("{why}; cleanup leaves it alone"), None)
             }
@@ -263,4 +275,8 @@ impl Dossier {
             Some(due_at),
         )
     }
+}
+
+fn in_a_sentence(Protection { key, why, since, .. }: &Protection) -> String {
+    format!("Protected since {}, as {key}: {why}.", when(*since))
 }

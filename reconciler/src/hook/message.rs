@@ -49,7 +49,7 @@ fn message(recorded: &Recorded, replaced: Option<&Recorded>) -> Option<Message> 
         Event::Superseded { key, slot, revision, cause, .. } => {
             let kind = match cause {
                 Cause::Replaced => return None,
-                Cause::Cleared | Cause::Withdrawn => "avatar.cleared",
+                Cause::Cleared | Cause::Withdrawn | Cause::Reverted => "avatar.cleared",
                 Cause::Erased => "avatar.erased",
             };
             (kind, change(slot, revision, None, Some(key)))

@@ -1,13 +1,15 @@
 //! What becomes of a plan.
 
-use blobtend_domain::Sharing;
+use blobtend_domain::{Sharing, TrashPeriod};
 
 use crate::decide::decide;
 use crate::error::Result;
 use crate::hook::tell_of_erases;
 use crate::observe::confirm;
 use crate::plan::Plan;
-use crate::remove::{HiddenKeys, Pace, RemovalOptions, count_queue, remove_due, remove_versions};
+use crate::remove::{
+    HiddenKeys, Pace, RemovalOptions, count_queue, expire_trash, purge, remove_due, remove_versions,
+};
 use crate::run::{Context, Findings, Journal, Kind, Phase, Steer};
 
 /// A dry run's last step.
@@ -45,6 +47,9 @@ pub(crate) async fn carry_out<'run>(
         _ => HiddenKeys::ErasedBy(erased.into_iter().map(|(owner, _)| owner).collect()),
     };
     remove_versions(context, hidden, &mut pace, &mut journal.findings).await?;
+    let period: TrashPeriod = database.setting().await?.unwrap_or_default();
+    expire_trash(context, period.window().cutoff(context.now()), None).await?;
+    purge(context, None, &mut pace, journal).await?;
     count_queue(database, None, &mut journal.findings.counts).await?;
     Ok(pace)
 }

@@ -16,6 +16,7 @@ use crate::plan::Plan;
 use crate::reconciler::{Reconciler, enter};
 use crate::remove::{RemovalOptions, abandoned_uploads, abort_uploads};
 use crate::run::{Context, Control, Journal, Kind, MAX_DRIFTED, Run, Steer, Stopped};
+use crate::undo::{account_for_trash, heal};
 
 /// The default is a real run, without a report.
 #[derive(Default)]
@@ -102,7 +103,11 @@ async fn plan(
     if neighbours != rules.neighbours {
         database.set(&rules.neighbours).await?;
     }
+    if !options.dry_run {
+        survey.suspects = heal(context, &rules, survey.suspects, findings).await?;
+    }
     confirm(context, survey.suspects, !options.dry_run, findings).await?;
+    account_for_trash(context, survey.trash, findings).await?;
     run.foreign_shapes = survey.shapes.summary(&rules.prefix);
     run.linked_keys = has_linked_keys(database, survey.links).await?;
 

@@ -20,6 +20,7 @@ pub(super) struct Survey {
     /// Each link's name, and whether that is itself a recorded key.
     pub links: Spool<(String, bool)>,
     pub shapes: Shapes,
+    pub trash: Spool<String>,
     /// Folders with another database's marks.
     marked: BTreeSet<Prefix>,
 }
@@ -64,14 +65,16 @@ impl Survey {
         rules: &Rules,
         findings: &mut Findings,
     ) -> Result<Self> {
-        let (plan, suspects, links, shapes, marked) = Default::default();
-        let mut survey = Self { plan, suspects, undecided: Undecided::new(rules), links, shapes, marked };
+        let (plan, suspects, links, shapes, trash, marked) = Default::default();
+        let mut survey =
+            Self { plan, suspects, undecided: Undecided::new(rules), links, shapes, trash, marked };
         while let Some(piece) = listing.next().await? {
             context.control.check()?;
             context.control.advance(piece.listed as usize);
             findings.counts.listed += piece.listed;
             findings.counts.live += piece.live;
             piece.suspects.into_iter().try_for_each(|suspect| survey.suspects.push(suspect))?;
+            piece.trash.into_iter().try_for_each(|name| survey.trash.push(name))?;
             for key in piece.others {
                 if let Some((key, why)) = survey.plan.consider(rules, key)? {
                     survey.keep(rules, key, why, findings)?;

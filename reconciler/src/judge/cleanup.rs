@@ -3,7 +3,7 @@
 use blobtend_domain::{Grounds, Reason, Retention, Shape, Time};
 use chrono::TimeDelta;
 
-use super::evidence::{Evidence, InLog, InStore, Origin};
+use super::evidence::{Evidence, Fate, InLog, InStore, Origin};
 use super::rules::{Backlog, Rules};
 use super::ruling::Ruling::{Go, Keep};
 use super::ruling::{Foreign, Hold, Ruling, Why};
@@ -27,7 +27,7 @@ pub(super) fn judge(rules: &Rules, key: &Evidence) -> Ruling {
                 None => Keep(Why::Held(Hold::Rewritten)),
             }
         }
-        InLog::Deleted { reason, was_removed } => deleted(rules, key, *reason, *was_removed),
+        InLog::Deleted { reason, fate } => deleted(rules, key, *reason, fate),
         InLog::Unknown => unknown(rules, key),
         InLog::Selected | InLog::Queued(_) | InLog::Disputed => Keep(Why::Disputed),
     }
@@ -46,23 +46,47 @@ pub(super) fn still_kept(rules: &Rules, key: &Evidence, since: Time, origin: Ori
         Some(Why::Held(Hold::DatabaseAbove(above.clone())))
     } else if is_first_hand || rules.sharing.vouches_for(since, rules.retention) {
         None
-    } else if rules.now - end < IMPORT_OVERDUE_AFTER {
-        Some(Why::AwaitsImport { from: end })
     } else {
-        Some(Why::Held(Hold::ImportOverdue))
+        Some(awaits_import(rules, end))
+    }
+}
+
+pub(super) fn awaits_import(rules: &Rules, from: Time) -> Why {
+    if rules.now - from < IMPORT_OVERDUE_AFTER {
+        Why::AwaitsImport { from }
+    } else {
+        Why::Held(Hold::ImportOverdue)
     }
 }
 
 /// A name that is back was put there by someone, unless a late write of blobtend's own explains it.
-fn deleted(rules: &Rules, key: &Evidence, reason: Reason, was_removed: bool) -> Ruling {
-    let is_reusable = rules.is_reusable(&key.name);
+fn deleted(rules: &Rules, key: &Evidence, reason: Reason, fate: &Fate) -> Ruling {
+    let (is_reusable, was_removed) = (rules.is_reusable(&key.name), *fate != Fate::Stayed);
     match reason {
         _ if rules.has_left(&key.name) => Keep(Why::Held(Hold::FormerPrefix)),
+        _ if let Fate::Spared { at, is_erased, .. } = *fate
+            && fate.is_still(&key.store) =>
+        {
+            spared(rules, reason, at, is_erased)
+        }
         _ if !was_removed && rules.is_open_to_others(&key.name) => Keep(Why::Held(Hold::Rewritten)),
         _ if !was_removed => Go(Grounds::Reappeared),
         Reason::Erased | Reason::NeverSelected | Reason::Staged if !is_reusable => Go(Grounds::Reappeared),
-        Reason::Unrecorded if !is_reusable && rules.is_exclusive() => in_backlog(rules, Grounds::Reappeared),
+        Reason::Unrecorded if !is_reusable && rules.is_exclusive() => {
+            in_backlog(rules, Grounds::Reappeared, None)
+        }
         _ => Keep(Why::Held(Hold::Returned)),
+    }
+}
+
+/// With its protection lifted, it is an unknown file that was last needed when it was spared.
+fn spared(rules: &Rules, reason: Reason, at: Time, is_erased: bool) -> Ruling {
+    if is_erased && (reason != Reason::Unrecorded || rules.is_exclusive()) {
+        Go(Grounds::Erased)
+    } else if rules.retention.has_passed(at, rules.now) {
+        in_backlog(rules, Grounds::Reappeared, Some(at))
+    } else {
+        Keep(Why::Window { until: Some(rules.retention.end(at)), is_recorded: true })
     }
 }
 
@@ -77,7 +101,7 @@ fn unknown(rules: &Rules, key: &Evidence) -> Ruling {
             Go(Grounds::Staged { modified })
         }
         Some(modified) if window.has_passed(modified, rules.now) => {
-            in_backlog(rules, Grounds::Unrecorded { modified })
+            in_backlog(rules, Grounds::Unrecorded { modified }, Some(modified))
         }
         modified => {
             Keep(Why::Window { until: modified.map(|modified| window.end(modified)), is_recorded: false })
@@ -86,11 +110,11 @@ fn unknown(rules: &Rules, key: &Evidence) -> Ruling {
 }
 
 /// For an old file that the log cannot account for.
-fn in_backlog(rules: &Rules, grounds: Grounds) -> Ruling {
+fn in_backlog(rules: &Rules, grounds: Grounds, unused_since: Option<Time>) -> Ruling {
     let Some(Backlog { unknown, listed, allowed, has_linked_keys }) = rules.backlog else {
         return Keep(Why::Undecided);
     };
-    let is_newer = matches!(grounds, Grounds::Unrecorded { modified } if !rules.sharing.vouches_for(modified, rules.retention));
+    let is_newer = unused_since.is_some_and(|since| !rules.sharing.vouches_for(since, rules.retention));
     let is_implausible = unknown > ALWAYS_PLAUSIBLE && unknown * 100 > listed * PLAUSIBLE_PERCENT;
     Keep(Why::Held(match &rules.neighbours.above {
         Some(above) => Hold::DatabaseAbove(above.clone()),

@@ -7,7 +7,7 @@
 
 use std::hash::{DefaultHasher, Hasher};
 
-use blobtend_domain::{ObjectKey, Prefix};
+use blobtend_domain::{ObjectKey, OwnerId, Prefix};
 use blobtend_storage::{Error, Sorted, Spool};
 
 /// A stem's first words stand for all of it. That keeps a little more, and bounds the work for a key.
@@ -84,6 +84,23 @@ impl Matcher {
         }
         matches.into_sorted()
     }
+}
+
+/// The same guess, for one pair.
+pub(crate) fn is_built_on(prefix: &Prefix, name: &str, original: &ObjectKey) -> bool {
+    let (path, original) = (inside(prefix, name), inside(prefix, original.as_str()));
+    let (all, stem) =
+        (Vec::from_iter(words(path)), Vec::from_iter(words(stem_of(original)).take(STEM_WORDS)));
+    !stem.is_empty()
+        && all.windows(stem.len()).any(|run| run == stem)
+        && required_folders(original).all(|folder| folders(path).any(|own| own == folder))
+}
+
+/// Whether a reference of `owner`'s to this name surely means the file that was trashed under it. A new
+/// `me.jpg` may be someone else's.
+pub fn may_heal(key: &ObjectKey, owner: &OwnerId, trashed_for: &OwnerId) -> bool {
+    let is_random = |word: &str| is_id(word) && word.contains(char::is_alphabetic);
+    owner == trashed_for || plain_words(stem_of(key.as_str())).any(is_random)
 }
 
 /// Those of every original that this path could be built on.

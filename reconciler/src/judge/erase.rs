@@ -2,7 +2,7 @@
 
 use blobtend_domain::{Grounds, OwnerId, Reason, Retirement, Shape, Time};
 
-use super::evidence::{Evidence, InLog};
+use super::evidence::{Evidence, Fate, InLog};
 use super::rules::Rules;
 use super::ruling::Ruling::{Go, Keep};
 use super::ruling::{Foreign, Hold, Ruling, Why};
@@ -22,8 +22,12 @@ pub(super) fn judge(rules: &Rules, key: &Evidence, owner: &OwnerId, written_by: 
         (InLog::Deleted { reason, .. }, _, Shape::Upload(_)) if *reason != Reason::Unrecorded => {
             Go(Grounds::Erased)
         }
-        (InLog::Deleted { was_removed: true, .. }, _, Shape::Foreign) => Keep(Why::Held(Hold::Returned)),
-        (InLog::Deleted { .. }, _, Shape::Foreign) => Keep(Why::Held(Hold::Rewritten)),
+        (InLog::Deleted { reason, fate }, ..) if fate.is_still(&key.store) => match reason {
+            Reason::Unrecorded if !rules.is_exclusive() => Keep(Why::Foreign(Foreign::NotSurelyTheirs)),
+            _ => Go(Grounds::Erased),
+        },
+        (InLog::Deleted { fate: Fate::Stayed, .. }, _, Shape::Foreign) => Keep(Why::Held(Hold::Rewritten)),
+        (InLog::Deleted { .. }, _, Shape::Foreign) => Keep(Why::Held(Hold::Returned)),
         // Where another program writes, `2027` in a name may be a year and not this owner.
         _ if is_named_for_them && rules.is_exclusive() => Go(Grounds::NamedForErased),
         _ => Keep(Why::Foreign(Foreign::NotSurelyTheirs)),

@@ -3,7 +3,11 @@
 use blobtend_domain::{Object, ObjectKey, OwnerId, Reason, Retirement, Standing, Time};
 use blobtend_projections::{Known, QueueEntry};
 use blobtend_storage::Listed;
+use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
+
+/// From the record that a restore begins to the date of its copy, at the most.
+const COPY_TAKES: TimeDelta = TimeDelta::minutes(5);
 
 /// Sorts by name.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -17,6 +21,8 @@ pub(crate) struct Evidence {
     pub is_protected: bool,
     /// A key in use, on whose name this one's is built.
     pub built_on: Option<ObjectKey>,
+    /// For a legacy object: when an import moved its slot.
+    pub left_by_import: Option<Time>,
     /// For a legacy object: what its owner's slot has done.
     pub retirement: Option<Retirement>,
 }
@@ -50,10 +56,24 @@ pub(crate) enum InLog {
     /// Deleted, with no removal under way.
     Deleted {
         reason: Reason,
-        was_removed: bool,
+        fate: Fate,
     },
     /// A projection or the queue says something else than the log.
     Disputed,
+}
+
+/// What became of a deleted key's bytes.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Fate {
+    Stayed,
+    Removed,
+    /// Restored, or kept in place because something needed them.
+    Spared {
+        at: Time,
+        size: u64,
+        etag: Option<String>,
+        is_erased: bool,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -84,6 +104,7 @@ impl Evidence {
             log: InLog::Unknown,
             is_protected: false,
             built_on: None,
+            left_by_import: None,
             retirement: None,
         }
     }
@@ -144,8 +165,33 @@ impl InLog {
     pub fn deleted(reason: Reason, entry: Option<&QueueEntry>, asked_at: Time) -> Self {
         match entry {
             Some(entry) if entry.was_open_after(asked_at) => Self::Queued(entry.into()),
-            _ => Self::Deleted { reason, was_removed: entry.is_some_and(|entry| entry.removed_at.is_some()) },
+            _ => Self::Deleted { reason, fate: entry.map_or(Fate::Stayed, Fate::of) },
         }
+    }
+}
+
+impl Fate {
+    pub fn of(entry: &QueueEntry) -> Self {
+        let called_off = entry.kept_at.filter(|_| entry.withdrawn && entry.to_trash);
+        match entry.restored_at.or(entry.restore_began_at).or(called_off) {
+            Some(at) => {
+                Self::Spared { at, size: entry.size, etag: entry.etag.clone(), is_erased: !entry.to_trash }
+            }
+            None if entry.removed_at.is_some() => Self::Removed,
+            None => Self::Stayed,
+        }
+    }
+
+    /// Whether the store shows the very file that was spared. A copy can have another ETag.
+    pub fn is_still(&self, seen: &InStore) -> bool {
+        let (Self::Spared { at, size, etag, .. }, InStore::File { size: its_size, modified, etag: its_etag }) =
+            (self, seen)
+        else {
+            return false;
+        };
+        size == its_size
+            && (etag.is_some() && etag == its_etag
+                || modified.is_some_and(|written| written - *at <= COPY_TAKES))
     }
 }
 

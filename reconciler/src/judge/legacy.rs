@@ -2,8 +2,8 @@
 
 use blobtend_domain::{Grounds, Retirement};
 
-use super::cleanup::still_kept;
-use super::evidence::{Evidence, InLog};
+use super::cleanup::{awaits_import, still_kept};
+use super::evidence::{Evidence, Fate, InLog};
 use super::rules::Rules;
 use super::ruling::Ruling::{Go, Keep};
 use super::ruling::{Foreign, Hold, Ruling, Why};
@@ -18,8 +18,18 @@ pub(super) fn judge(rules: &Rules, key: &Evidence, even_if_overwritten: bool, te
         (Some(Retirement::Serving), _) => Why::Selected,
         (Some(Retirement::Kept) | None, _) => Why::Foreign(Foreign::AnotherOwner),
         (Some(Retirement::Unrelated), _) => Why::Foreign(Foreign::UnrelatedLegacy),
-        _ if matches!(key.log, InLog::Deleted { was_removed: true, .. }) => Why::Held(Hold::Returned),
+        _ if let InLog::Deleted { fate, .. } = &key.log
+            && *fate != Fate::Stayed
+            && !fate.is_still(&key.store) =>
+        {
+            Why::Held(Hold::Returned)
+        }
         (Some(Retirement::Waiting), _) | (_, None) => Why::Retiring,
+        _ if let Some(moved) =
+            key.left_by_import.filter(|at| !rules.sharing.vouches_for(*at, rules.retention)) =>
+        {
+            awaits_import(rules, rules.retention.end(moved))
+        }
         (Some(Retirement::Overwritten), _) if !even_if_overwritten => Why::Held(Hold::OverwrittenLegacy),
         (Some(Retirement::Overwritten | Retirement::Due), Some(modified)) => {
             return Go(Grounds::Retired { modified, even_if_overwritten, template_since });

@@ -23,8 +23,9 @@ mod tests;
 
 use blobtend_domain::{Grounds, Shape};
 
-pub(crate) use derived::Matcher;
-pub(crate) use evidence::{Evidence, InLog, InStore, Origin, Queued};
+pub use derived::may_heal;
+pub(crate) use derived::{Matcher, is_built_on};
+pub(crate) use evidence::{Evidence, Fate, InLog, InStore, Origin, Queued};
 pub use patterns::{KeyPattern, KeyPatterns};
 pub(crate) use rules::{Backlog, Neighbours, Rules, Task};
 pub(crate) use ruling::{Foreign, Hold, Ruling, Why, when};
@@ -45,8 +46,11 @@ pub(crate) fn judge(rules: &Rules, key: &Evidence) -> Ruling {
 
 /// What is no file, or not this database's to judge.
 fn untouchable(rules: &Rules, key: &Evidence) -> Option<Why> {
-    Some(if rules.prefix.shape_of(&key.name) == Shape::Bookkeeping {
+    let shape = rules.prefix.shape_of(&key.name);
+    Some(if shape == Shape::Bookkeeping {
         Why::Bookkeeping
+    } else if shape == Shape::Trash {
+        Why::Trash
     } else if key.store == InStore::Link {
         Why::Foreign(Foreign::Link)
     } else if key.name.ends_with('/') {

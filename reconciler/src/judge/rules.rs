@@ -102,7 +102,7 @@ impl Rules {
         match self.prefix.shape_of(name) {
             Shape::Upload(owner) | Shape::Staged(owner) => Some(owner),
             Shape::Foreign if name.starts_with(self.prefix.as_str()) => self.patterns.owner_of(name),
-            Shape::Foreign | Shape::Bookkeeping => None,
+            Shape::Foreign | Shape::Bookkeeping | Shape::Trash => None,
         }
     }
 

@@ -35,6 +35,8 @@ pub(crate) enum Why {
     Disputed,
     /// A mark, a seal or a stamp.
     Bookkeeping,
+    /// A copy, which only a purge removes.
+    Trash,
 }
 
 /// Why an orphan is reported and kept.
@@ -121,6 +123,7 @@ impl fmt::Display for Why {
             Self::Undecided => f.write_str("the log does not know it, and only a whole listing can judge it"),
             Self::Disputed => f.write_str("the log does not agree that it is an orphan"),
             Self::Bookkeeping => f.write_str("it is in the folder of blobtend's own marks and seals"),
+            Self::Trash => f.write_str("it is a copy in the trash"),
         }
     }
 }
@@ -154,12 +157,16 @@ impl fmt::Display for Hold {
                 write!(f, "replaced by an import, and no complete import has confirmed that since; {IMPORT}")
             }
             Self::Rewritten => {
-                write!(f, "written again since its last use, perhaps by another program; {IMPORT}")
+                write!(
+                    f,
+                    "written again since its last use, perhaps by another program. {LIST}; import the table if it \
+                     names them, and otherwise remove them from the store"
+                )
             }
             Self::Returned => write!(
                 f,
-                "in the store again after its removal, so someone put it there. {LIST}; remove from the store \
-                 those that nothing uses"
+                "in the store again after its removal, so someone put it there. {LIST}; import the table if it \
+                 names them, and remove from the store those that nothing uses"
             ),
             Self::FormerPrefix => write!(
                 f,
@@ -189,11 +196,14 @@ impl fmt::Display for Foreign {
             Self::Misspelt => {
                 "its name has a character that a listing cannot spell, so no request can reach it"
             }
-            Self::Protected => {
-                "it is protected: an import found it shared, or named by a row that it refused"
-            }
+            Self::Protected => "it is protected",
             Self::AnotherDatabase(folder) => {
-                return write!(f, "it lies in `{folder}`, which another database has marked as its own");
+                return write!(
+                    f,
+                    "it lies in `{folder}`, which another database has marked as its own; if that one is gone for \
+                     good, remove {} from the store",
+                    folder.bookkeeping()
+                );
             }
             Self::Legacy => "it is a legacy key, which only `legacy retire` deletes",
             Self::UnrelatedLegacy => {

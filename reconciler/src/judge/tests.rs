@@ -38,7 +38,7 @@ fn unselected(on: i64, origin: Origin) -> InLog {
 }
 
 fn removed(reason: Reason) -> InLog {
-    InLog::Deleted { reason, was_removed: true }
+    InLog::Deleted { reason, fate: Fate::Removed }
 }
 
 fn held(hold: Hold) -> Ruling {

@@ -40,6 +40,7 @@ pub struct LegacyObject {
     pub state: Retirement,
     pub(super) listed: Listed,
     pub(super) recorded: Option<Object>,
+    pub(super) left_by_import: Option<Time>,
 }
 
 /// Every object that fits the template.
@@ -87,7 +88,9 @@ impl<'a> Census<'a> {
             // Without a date, it may have been written just now.
             let modified = listed.modified.unwrap_or(Time::MAX_UTC);
             let state = loaded.avatar.retirement(&key, modified, self.retention, self.since.0, facts);
-            LegacyObject { recorded: loaded.avatar.object(&key).cloned(), owner, key, listed, state }
+            let (recorded, left_by_import) =
+                (loaded.avatar.object(&key).cloned(), loaded.avatar.left_legacy_by_import());
+            LegacyObject { owner, key, state, listed, recorded, left_by_import }
         });
         Ok(Some(judged.collect()))
     }

@@ -94,11 +94,12 @@ async fn plan(
 async fn evidence(context: &Context<'_>, objects: Vec<LegacyObject>) -> Result<Vec<Evidence>> {
     let recorded: Vec<_> = objects.iter().filter(|it| it.recorded.is_some()).map(|it| &it.key).collect();
     let entries = context.database.latest_removals(&recorded).await?;
-    let evidence = |LegacyObject { owner, key, state, listed, recorded }| Evidence {
+    let evidence = |LegacyObject { owner, key, state, listed, recorded, left_by_import }| Evidence {
         owner: Some(owner),
         log: recorded
             .map_or(InLog::Unknown, |object| InLog::replayed(&object, entries.get(&key), context.started_at)),
         retirement: Some(state),
+        left_by_import,
         ..Evidence::listed(listed)
     };
     Ok(objects.into_iter().map(evidence).collect())

@@ -33,6 +33,8 @@ pub(crate) struct Piece {
     /// Selected, and not listed so.
     pub suspects: Vec<Suspect>,
     pub others: Vec<Evidence>,
+    /// The names of copies, which are not judged.
+    pub trash: Vec<String>,
     /// What is left of a span in which the database knows more keys than it returns at once.
     rest: Option<Span>,
 }
@@ -99,6 +101,10 @@ impl Merger {
             piece.add(known, listing.next_if(|entry| entry.name == known.key))?;
         }
         unprojected.extend(listing.map(Evidence::listed));
+
+        let is_trash = |key: &mut Evidence| rules.prefix.split_trash(&key.name).is_some();
+        piece.trash.extend(unprojected.extract_if(.., is_trash).map(|copy| copy.name));
+        piece.listed -= piece.trash.len() as u64;
 
         add_origins(database, rules, &mut piece.others).await?;
         ask_the_log(database, &mut unprojected, *asked_at).await?;

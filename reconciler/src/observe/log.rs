@@ -6,7 +6,7 @@ use blobtend_domain::{Event, ObjectKey, Time};
 use blobtend_projections::Database;
 
 use crate::error::Result;
-use crate::judge::{Evidence, InLog, Matcher, Origin, Rules};
+use crate::judge::{Evidence, InLog, Matcher, Origin, Rules, is_built_on};
 
 const ORIGINALS_AT_ONCE: usize = 20_000;
 
@@ -50,7 +50,7 @@ pub(crate) async fn add_origins(database: &Database, rules: &Rules, evidence: &m
         return Ok(());
     }
     let mut due = Vec::new();
-    for Evidence { name, owner, log, .. } in evidence {
+    for Evidence { name, owner, log, .. } in &mut *evidence {
         if let (Some(owner), InLog::Unselected { since, origin, .. }) = (&*owner, log)
             && rules.retention.has_passed(*since, rules.now)
         {
@@ -61,6 +61,31 @@ pub(crate) async fn add_origins(database: &Database, rules: &Rules, evidence: &m
         database.load_objects(&due.iter().map(|(owner, key, _)| (*owner, key)).collect::<Vec<_>>()).await?;
     for ((.., origin), object) in due.into_iter().zip(objects) {
         *origin = object.as_ref().map_or(Origin::NotAsked, Origin::of);
+    }
+    add_own_originals(database, rules, evidence).await
+}
+
+/// A table's wrong column may have recorded a thumbnail, which the right one then replaced.
+pub(crate) async fn add_own_originals(
+    database: &Database,
+    rules: &Rules,
+    evidence: &mut [Evidence],
+) -> Result<()> {
+    let is_dropped =
+        |key: &&mut Evidence| matches!(key.log, InLog::Unselected { origin: Origin::DroppedByImport, .. });
+    let dropped: Vec<_> = evidence.iter_mut().filter(is_dropped).collect();
+    if dropped.is_empty() {
+        return Ok(());
+    }
+    let mut selected = HashMap::<_, Vec<_>>::new();
+    for (owner, key) in
+        database.selected_by(&Vec::from_iter(dropped.iter().flat_map(|key| &key.owner))).await?
+    {
+        selected.entry(owner).or_default().push(key);
+    }
+    for key in dropped {
+        let mut originals = key.owner.iter().filter_map(|owner| selected.get(owner)).flatten();
+        key.built_on = originals.find(|original| is_built_on(&rules.prefix, &key.name, original)).cloned();
     }
     Ok(())
 }

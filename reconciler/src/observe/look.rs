@@ -7,8 +7,6 @@ use crate::error::Result;
 use crate::judge::InStore;
 use crate::run::{Context, Steer};
 
-const HEADS_AT_ONCE: usize = 32;
-
 /// An error that is one key's alone, as the store still answers for its marks.
 pub(crate) type Look = Result<InStore, blobtend_storage::Error>;
 
@@ -23,5 +21,5 @@ pub(crate) async fn look_at(context: &Context<'_>, key: &ObjectKey) -> Result<Lo
 
 pub(crate) async fn look_at_all(context: &Context<'_>, keys: &[&ObjectKey]) -> Result<Vec<Look>> {
     let looks: Vec<_> = keys.iter().map(|key| look_at(context, key)).collect();
-    futures::stream::iter(looks).buffered(HEADS_AT_ONCE).try_collect().await
+    futures::stream::iter(looks).buffered(context.store.copies_at_once()).try_collect().await
 }

@@ -16,6 +16,6 @@ mod proof;
 
 pub use inspect::{Home, Sealed};
 pub(crate) use legacy_folder::{LegacyFolder, LegacyInherited};
-pub(crate) use neighbours::look_around;
+pub(crate) use neighbours::{look_around, marked_above};
 pub use proof::Ownership;
 pub(crate) use proof::Permit;

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use blobtend_domain::ObjectKey;
-use blobtend_projections::{Due, StillQueued};
+use blobtend_projections::{Due, Life, StillQueued};
 
 use crate::error::Result;
 use crate::judge::{Evidence, InLog, InStore, Queued, Rules};
@@ -31,7 +31,8 @@ impl LastLook {
             |key: &ObjectKey| rules.is_open_to_others(key.as_str()) || rules.has_left(key.as_str());
         let (doubtful, sure): (Vec<_>, Vec<_>) = batch.iter().partition(|due| is_in_doubt(&due.key));
         let doubtful: Vec<_> = doubtful.into_iter().map(|due| &due.key).collect();
-        let mut unseen: Vec<_> = sure.into_iter().filter(|due| !due.seen).map(|due| &due.key).collect();
+        let mut unseen: Vec<_> =
+            sure.into_iter().filter(|due| !due.seen && !due.to_trash).map(|due| &due.key).collect();
         if context.store.tells_absence() || unseen.len() > MOST_COUNTED {
             unseen.clear();
         }
@@ -57,12 +58,12 @@ impl LastLook {
     /// With what the database says now.
     pub fn evidence(
         &self,
-        StillQueued { key, is_deleted, is_protected, awaits_hook }: &StillQueued,
+        StillQueued { key, life, is_protected, awaits_hook, .. }: &StillQueued,
     ) -> Evidence {
         let entry =
             Queued { awaits_hook: *awaits_hook, ..self.entries.get(key).cloned().unwrap_or_default() };
         Evidence {
-            log: if *is_deleted { InLog::Queued(entry) } else { InLog::Disputed },
+            log: if *life == Life::Over { InLog::Queued(entry) } else { InLog::Disputed },
             is_protected: *is_protected,
             ..Evidence::new(key.to_string(), self.in_store(key).clone())
         }

@@ -3,18 +3,19 @@
 use std::collections::HashMap;
 
 use blobtend_domain::{ObjectKey, OwnerId, Time};
-use blobtend_projections::{Database, Due, Failure};
+use blobtend_projections::{Database, Due, Failure, Life};
 use blobtend_storage::{Removal, Store, Target};
 use chrono::TimeDelta;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 
+use super::copies::{Copies, Copy};
 use super::last_look::LastLook;
 use super::pace::{Backlog, Pace};
 use crate::error::Result;
 use crate::judge::{Foreign, Hold, InStore, Rules, Ruling, Why, judge};
 use crate::observe::rules;
-use crate::own::{Ownership, Permit};
+use crate::own::{Ownership, Permit, marked_above};
 use crate::run::{Context, Counts, Journal, Steer};
 
 /// Keys removed under one proof of ownership, in parallel requests.
@@ -27,6 +28,7 @@ const BACK_OFF: [TimeDelta; 4] =
 struct Remover<'a> {
     context: &'a Context<'a>,
     rules: Rules,
+    copies: Copies,
     look: LastLook,
     permit: Permit,
 }
@@ -83,12 +85,17 @@ async fn remove_batch(
     if batch.is_empty() {
         return permit.await.map(|_| Vec::new());
     }
-    // The run may have begun long ago, and the database may have been swapped since. So: the keys, the
-    // proof, and then, for each request, the database.
-    let rules = rules(context, context.database.marks().await?.claim).await?;
-    let look = LastLook::at(context, &rules, batch).await?;
-    let remover = Remover { context, rules, look, permit: permit.await? };
+    // The run may have begun long ago, and the database may have been swapped since. So: the copies,
+    // the keys, the proof, and then, for each request, the database.
+    let Context { database, store, .. } = *context;
+    let mut rules = rules(context, database.marks().await?.claim).await?;
+    let adopted = batch.iter().filter(|due| rules.is_reusable(due.key.as_str())).map(|due| &due.key);
+    let settled = marked_above(database, store, Vec::from_iter(adopted).into_iter()).await?;
+    rules.neighbours.below.extend(settled);
     pace.sending(batch.len());
+    let copies = Copies::make(context, &rules, batch).await?;
+    let look = LastLook::at(context, &rules, batch).await?;
+    let remover = Remover { context, rules, copies, look, permit: permit.await? };
     let mut requests: FuturesUnordered<_> =
         batch.chunks(Store::REMOVAL_BATCH).map(|entries| remover.remove(entries)).collect();
     // One request's error must not lose the answers to the others.
@@ -108,6 +115,8 @@ async fn remove_batch(
 
 fn add_up(counts: &mut Counts, done: &Counts) {
     counts.removed += done.removed;
+    counts.trashed += done.trashed;
+    counts.bytes_trashed += done.bytes_trashed;
     counts.failed += done.failed;
     counts.rewritten += done.rewritten;
     counts.bytes_freed += done.bytes_freed;
@@ -119,10 +128,11 @@ impl Remover<'_> {
     async fn remove(&self, entries: &[Due]) -> Result<(Counts, Vec<Due>)> {
         let Context { database, store, control, .. } = *self.context;
         let (mut targets, mut answers) = (Vec::new(), Vec::new());
-        for queued in database.still_queued(&entries.iter().map(|due| &due.key).collect::<Vec<_>>()).await? {
+        for queued in database.still_queued(entries).await? {
             match judge(&self.rules, &self.look.evidence(&queued)) {
                 // These stay in the queue, and count as no attempt.
                 Ruling::Keep(Why::AwaitsHook | Why::Foreign(Foreign::Protected)) => {}
+                _ if queued.life == Life::Later => answers.push((queued.key, Removal::Changed)),
                 ruling => match self.instead_of_a_request(&queued.key, ruling) {
                     Some(answer) => answers.push((queued.key, answer)),
                     None => targets.push(self.target(queued.key)),
@@ -149,17 +159,25 @@ impl Remover<'_> {
             // The judge lets such a key go only once it is gone.
             _ if self.rules.has_left(key.as_str()) => Removal::Absent,
             (_, _, Some(refusal)) if is_outside => Removal::Failed(refusal.to_string()),
-            _ => return None,
+            _ => match self.copies.of(key)? {
+                Copy::None(answer) => answer.clone(),
+                // A request could only hit a file that has been written since.
+                Copy::Checked(_) if *self.look.in_store(key) == InStore::Absent => Removal::Absent,
+                Copy::Checked(_) => return None,
+            },
         })
     }
 
-    /// A name that others may write goes only if it still has the bytes that were just seen.
+    /// A name that others may write goes only if it still has the bytes that were just seen, or copied.
     fn target(&self, key: ObjectKey) -> Target {
         match self.look.in_store(&key) {
             InStore::File { etag, .. } if self.rules.is_open_to_others(key.as_str()) => {
                 Target { etag: etag.clone(), key }
             }
-            _ => key.into(),
+            _ => Target {
+                etag: self.copies.of(&key).and_then(Copy::checked).and_then(|it| it.etag.clone()),
+                key,
+            },
         }
     }
 
@@ -174,14 +192,13 @@ impl Remover<'_> {
         let (mut refused, mut put_off) = (Vec::new(), Vec::new());
         for (key, answer) in &answers {
             let Some(&due) = entries.get(key) else { continue };
+            let was_seen = due.seen || self.copies.of(key).is_some() || store.tells_absence();
             match (answer, self.look.in_store(key)) {
-                (Removal::Absent, _) | (Removal::Removed, InStore::Absent) => absent.push(key),
-                (Removal::Removed, InStore::NotAsked) if !due.seen && !store.tells_absence() => {
-                    unverified.push(key)
-                }
-                (Removal::Removed, _) => freed.push(key),
-                (Removal::Hidden, _) => hidden.push(key),
-                (Removal::Changed, _) => rewritten.push(key),
+                (Removal::Absent, _) | (Removal::Removed, InStore::Absent) => absent.push(due),
+                (Removal::Removed, InStore::NotAsked) if !was_seen => unverified.push(due),
+                (Removal::Removed, _) => freed.push(due),
+                (Removal::Hidden, _) => hidden.push(due),
+                (Removal::Changed, _) => rewritten.push(due),
                 (Removal::Throttled | Removal::Unsent, _) => put_off.push(due.clone()),
                 (Removal::Failed(error), _) => refused.push((due, error)),
             }
@@ -190,19 +207,22 @@ impl Remover<'_> {
         let unverified = database.finish_removals(&unverified, "removed", run).await?;
         let hidden = database.finish_removals(&hidden, "hidden", run).await?;
         let absent = database.finish_removals(&absent, "absent", run).await?;
-        let rewritten = database.keep_after_all(&rewritten, run).await?;
+        let rewritten = database.finish_removals(&rewritten, "kept", run).await?.count;
         if !refused.is_empty() {
             let now = database.now().await?;
             let failures: Vec<_> = refused.iter().map(|(due, error)| failure(due, error, now)).collect();
             database.fail_removals(&failures).await?;
         }
+        let gone = [freed, unverified, hidden, absent];
         let done = Counts {
-            removed: freed.0 + unverified.0 + hidden.0 + absent.0,
+            removed: gone.iter().map(|it| it.count).sum(),
+            trashed: gone.iter().map(|it| it.trashed).sum(),
             failed: refused.len() as u64,
             rewritten,
-            bytes_freed: freed.1,
-            bytes_unverified: unverified.1,
-            bytes_hidden: hidden.1,
+            bytes_freed: freed.bytes - freed.bytes_trashed,
+            bytes_trashed: gone.iter().map(|it| it.bytes_trashed).sum(),
+            bytes_unverified: unverified.bytes - unverified.bytes_trashed,
+            bytes_hidden: hidden.bytes,
             ..Counts::default()
         };
         Ok((done, put_off))

@@ -23,7 +23,9 @@ pub enum RemovalState {
     Parked,
     /// Removed from a versioned bucket, which still has its old versions.
     OldVersions,
-    /// Kept for good, as something else may use it.
+    /// Gone from its place, and its copy is still in the trash.
+    InTrash,
+    /// Kept, as something else may use it.
     Protected,
     /// Another program has written the name again, so it was kept.
     Rewritten,
@@ -37,10 +39,12 @@ impl RemovalState {
         let log = InLog::Queued(entry.map(Into::into).unwrap_or_default());
         let evidence = Evidence { log, is_protected, ..Evidence::new(key.to_string(), InStore::NotAsked) };
         match (entry, judge(rules, &evidence)) {
+            (Some(entry), _) if entry.removed_at.is_some() && entry.trash_key().is_some() => Self::InTrash,
             (Some(entry), _) if entry.answer.as_deref() == Some("hidden") => Self::OldVersions,
             (Some(entry), _) if entry.removed_at.is_some() => Self::Removed,
             (_, Ruling::Keep(Why::Foreign(Foreign::Protected))) => Self::Protected,
-            (None, _) => Self::Unqueued,
+            (Some(entry), _) if entry.kept_at.is_some() && entry.trash_key().is_some() => Self::InTrash,
+            (None | Some(QueueEntry { withdrawn: true, .. }), _) => Self::Unqueued,
             (Some(entry), _) if entry.kept_at.is_some() => Self::Rewritten,
             (_, Ruling::Keep(Why::AwaitsHook)) => Self::AwaitingHook,
             (Some(entry), _) if entry.parked => Self::Parked,
@@ -60,6 +64,7 @@ impl RemovalState {
             Self::OldVersions => {
                 "the bucket still has old versions, until an erase, --remove-versions or a lifecycle rule takes them"
             }
+            Self::InTrash => "a copy is still in the trash, until a run purges it",
             Self::Protected => "the key is protected, as something else may use it, so the bytes are kept",
             Self::Rewritten => {
                 "the name was written again, perhaps by another program, so the bytes were kept"
@@ -76,6 +81,7 @@ impl RemovalState {
                 let run = removed_by.map_or("a run".to_owned(), |run| format!("run {run}"));
                 let (at, answer) = (when(*at), answer.as_deref().unwrap_or_default());
                 let rest = match answer {
+                    _ if self == Self::InTrash => format!("; {general}"),
                     "absent" => ": it was already gone".to_owned(),
                     "hidden" => format!(": {general}"),
                     _ => String::new(),
@@ -98,6 +104,7 @@ pub(crate) fn why_deleted(reason: Reason) -> &'static str {
         Reason::Staged => "it was staged for a direct upload that had ended",
         Reason::Retired => "it was a legacy object whose pointer had moved on",
         Reason::Erased => "its owner was erased",
+        Reason::Overwritten => "an import found other bytes under its name",
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use blobtend_domain::{ObjectKey, OwnerId};
+use blobtend_projections::Life;
 use blobtend_storage::{Removal, Store};
 
 use super::pace::{Backlog, Pace};
@@ -125,7 +126,7 @@ impl Pass<'_, '_> {
         for hidden in database.still_hidden(&keys.iter().collect::<Vec<_>>()).await? {
             let entry = InLog::Queued(Queued { awaits_hook: hidden.awaits_hook, ..Queued::default() });
             let key = Evidence {
-                log: if hidden.is_deleted { entry } else { InLog::Disputed },
+                log: if hidden.life == Life::Over { entry } else { InLog::Disputed },
                 is_protected: hidden.is_protected,
                 ..Evidence::new(hidden.key.to_string(), InStore::Absent)
             };

@@ -18,6 +18,8 @@ pub(crate) struct Context<'a> {
     pub metadata: Metadata,
     /// Committed with the run's record. A dry run has none.
     pub stamp: Option<String>,
+    /// Where its copies go.
+    pub trash_folder: String,
 }
 
 impl Context<'_> {

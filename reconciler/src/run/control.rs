@@ -52,6 +52,10 @@ pub enum Phase {
     Deciding,
     /// Removing bytes.
     Removing,
+    /// Copying files back from the trash.
+    Restoring,
+    /// Moving pointers back.
+    Reverting,
     /// Sending messages to the cache hook.
     Delivering,
 }

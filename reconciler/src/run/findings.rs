@@ -62,7 +62,7 @@ impl Findings {
     pub fn keep(&mut self, key: &Evidence, why: Why) -> Result<()> {
         let label = match &why {
             _ if key.store == InStore::Absent => return Ok(()),
-            Why::Bookkeeping => return Ok(()),
+            Why::Bookkeeping | Why::Trash => return Ok(()),
             Why::Selected | Why::Derived(_) => {
                 self.counts.live += 1;
                 self.counts.derived += u64::from(why != Why::Selected);

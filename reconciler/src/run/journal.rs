@@ -107,8 +107,12 @@ impl Journal {
 fn outcome(run: &Run, result: &Result<()>) -> Outcome {
     match result {
         Ok(()) if run.counts.needs_attention() => Outcome::Attention,
-        // An erase promises that nothing is left, so whatever it kept takes a person.
-        Ok(()) if run.kind == Kind::Erase && !run.needs.is_empty() => Outcome::Attention,
+        // These promise that nothing is left, so whatever they kept takes a person.
+        Ok(()) if matches!(run.kind, Kind::Erase | Kind::Purge) && !run.needs.is_empty() => {
+            Outcome::Attention
+        }
+        // A file that had to be healed was removed wrongly.
+        Ok(()) if run.kind == Kind::Reconcile && run.counts.restored > 0 => Outcome::Attention,
         Ok(()) => Outcome::Done,
         Err(Error::Unproved(_)) if run.counts.removed == 0 => Outcome::Refused,
         Err(Error::Interrupted) => Outcome::Interrupted,

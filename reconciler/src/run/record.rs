@@ -78,6 +78,14 @@ pub enum Kind {
     Retire,
     /// A retire that changes nothing.
     DryRetire,
+    /// An erase that changes nothing.
+    DryErase,
+    /// Copies files back from the trash.
+    Restore,
+    /// A restore that changes nothing.
+    DryRestore,
+    /// Empties the trash early.
+    Purge,
 }
 
 /// How a run ended.
@@ -125,8 +133,18 @@ pub struct Counts {
     pub changed: u64,
     /// Keys on which a projection disagrees with the log.
     pub drifted: u64,
-    /// Confirmed by the store.
+    /// Gone from their places, as the store has confirmed.
     pub removed: u64,
+    /// Those of them that have a copy in the trash.
+    pub trashed: u64,
+    /// Copied back from the trash.
+    pub restored: u64,
+    /// Copies that left the trash for good.
+    pub purged: u64,
+    /// Copies that should have, and could not be removed.
+    pub unpurged: u64,
+    /// Files in the trash that the database has no record of. They are kept.
+    pub stray_trash: u64,
     /// Refused by the store in this run.
     pub failed: u64,
     /// Queued keys that another program had written again, and that were kept.
@@ -143,8 +161,10 @@ pub struct Counts {
     pub hook_failed: u64,
     /// Of the orphans that are not held.
     pub orphan_bytes: u64,
-    /// Removed, and no longer stored.
+    /// Removed or purged, and no longer stored.
     pub bytes_freed: u64,
+    /// Moved to the trash, and so still stored.
+    pub bytes_trashed: u64,
     /// Removed unseen, from a store that does not say whether a key was still there.
     pub bytes_unverified: u64,
     /// Removed from view, and still stored by a versioned bucket.
@@ -165,6 +185,7 @@ impl Counts {
         [self.held, self.missing, self.changed, self.drifted, self.failed, self.retrying, self.parked]
             != [0; 7]
             || [self.versions_left, self.awaiting_hook, self.hook_failed, self.rewritten] != [0; 4]
+            || [self.unpurged, self.stray_trash] != [0; 2]
     }
 }
 
@@ -179,6 +200,10 @@ impl Kind {
             Self::Retry => "retry",
             Self::Retire => "retire",
             Self::DryRetire => "dry_retire",
+            Self::DryErase => "dry_erase",
+            Self::Restore => "restore",
+            Self::DryRestore => "dry_restore",
+            Self::Purge => "purge",
         }
     }
 
@@ -187,13 +212,15 @@ impl Kind {
         match self {
             Self::DryRun => "dry run",
             Self::DryRetire => "dry retire",
+            Self::DryErase => "dry erase",
+            Self::DryRestore => "dry restore",
             _ => self.as_str(),
         }
     }
 
     /// Whether it only says what would happen.
     pub fn is_dry(self) -> bool {
-        matches!(self, Self::DryRun | Self::DryRetire)
+        matches!(self, Self::DryRun | Self::DryRetire | Self::DryErase | Self::DryRestore)
     }
 }
 
@@ -242,6 +269,9 @@ impl Run {
             changed = counts.changed,
             drifted = counts.drifted,
             removed = counts.removed,
+            trashed = counts.trashed,
+            restored = counts.restored,
+            purged = counts.purged,
             failed = counts.failed,
             rewritten = counts.rewritten,
             retrying = counts.retrying,
@@ -250,6 +280,7 @@ impl Run {
             hook_accepted = counts.hook_accepted,
             hook_failed = counts.hook_failed,
             bytes_freed = counts.bytes_freed,
+            bytes_trashed = counts.bytes_trashed,
             bytes_hidden = counts.bytes_hidden,
             versions_removed = counts.versions_removed,
             versions_left = counts.versions_left,

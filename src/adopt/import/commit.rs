@@ -3,13 +3,14 @@
 
 use std::collections::BTreeMap;
 
-use blobtend_domain::{Command, Event, ObjectKey, Slot};
-use blobtend_projections::{Database, Imports, Metadata, Request};
+use blobtend_domain::{Command, Event, Slot, Time};
+use blobtend_projections::{Database, Doubtful, Imports, Metadata, Request};
 use blobtend_reconciler::{Control, Phase, Steer, spawn};
-use blobtend_storage::{Sorted, Spool};
+use blobtend_storage::{Sorted, Spool, Store};
 use futures::StreamExt;
 
 use super::entry::{Entry, Image, Table};
+use super::heal::look_again;
 use super::outcome::{RowOutcome, settle_repeats};
 use super::report::Imported;
 use crate::{Blobtend, Result};
@@ -23,7 +24,10 @@ const BATCHES_AT_ONCE: usize = 3;
 #[derive(Clone)]
 struct Importer {
     database: Database,
+    store: Store,
     metadata: Metadata,
+    /// Before the listing, by the database's clock.
+    began_at: Time,
     is_dry: bool,
     may_clear: bool,
 }
@@ -31,14 +35,15 @@ struct Importer {
 pub(super) async fn commit(
     blobtend: &Blobtend,
     table: Table,
-    is_dry: bool,
-    unchanged: u64,
+    began_at: Time,
+    so_far: Imported,
     control: &Control,
 ) -> Result<Imported> {
     let (database, may_clear) = (blobtend.db(), table.may_clear());
     let Table { entries, faulty, to_protect, rows, found, .. } = table;
-    let importer = Importer { database: database.clone(), metadata: blobtend.metadata(), is_dry, may_clear };
-    let mut imported = Imported { dry_run: is_dry, rows, unchanged, refusals: faulty, ..Imported::default() };
+    let (store, metadata, is_dry) = (blobtend.store().await?.clone(), blobtend.metadata(), so_far.dry_run);
+    let importer = Importer { database: database.clone(), store, metadata, began_at, is_dry, may_clear };
+    let mut imported = Imported { rows, refusals: faulty, ..so_far };
 
     // What makes cleanup more careful goes first, in case this is cut off.
     let mut protected = Spool::default();
@@ -48,9 +53,9 @@ pub(super) async fn commit(
     }
     let mut to_protect = to_protect.into_sorted()?;
     while to_protect.peek().is_some() {
-        let keys = to_protect.next_batch(BATCH)?;
-        importer.protect(&keys).await?;
-        keys.into_iter().try_for_each(|key| protected.push(key))?;
+        let files = to_protect.next_batch(BATCH)?;
+        importer.protect(&files).await?;
+        files.into_iter().try_for_each(|file| protected.push(file.key))?;
     }
 
     control.begin(Phase::Importing);
@@ -101,13 +106,19 @@ fn is_same_slot(a: &Entry, b: &Entry) -> bool {
 }
 
 impl Importer {
-    async fn import(self, batch: Vec<Entry>) -> Result<Vec<RowOutcome>, blobtend_reconciler::Error> {
+    async fn import(self, mut batch: Vec<Entry>) -> Result<Vec<RowOutcome>, blobtend_reconciler::Error> {
+        if !self.is_dry {
+            look_again(&self.store, &mut batch).await?;
+        }
         let mut outcomes = Vec::new();
         let entries: Vec<_> =
             batch.chunk_by(is_same_slot).filter_map(|rows| settle_repeats(rows, &mut outcomes)).collect();
         let owners = || entries.chunk_by(|a, b| a.owner == b.owner);
         let request = |entries: &[&Entry]| {
-            let command = Command::Import { rows: entries.iter().map(|entry| entry.row()).collect() };
+            let command = Command::Import {
+                rows: entries.iter().map(|entry| entry.row()).collect(),
+                seen_at: self.began_at,
+            };
             Some(Request {
                 owner: entries.first()?.owner.clone(),
                 command,
@@ -127,24 +138,22 @@ impl Importer {
             let had_image: BTreeMap<_, _> = result.events.iter().rev().filter_map(moved_slot).collect();
             let outcome = |entry: &&Entry| match (had_image.get(&entry.slot), &entry.image) {
                 (None, _) => entry.outcome_if_unmoved(&result),
-                (Some(_), Image::None) if self.may_clear => RowOutcome::Cleared,
-                (Some(_), Image::None) => {
+                (Some(_), _) if !self.may_clear => {
                     entry.refused("it would clear its slot, but no row of this table matches")
                 }
+                (Some(_), Image::None) => RowOutcome::Cleared,
+                (Some(_), _) if result.avatar.slot(&entry.slot).key.is_none() => entry.elsewhere(true),
                 (Some(true), _) => RowOutcome::Replaced,
                 (Some(false), _) => RowOutcome::Imported,
             };
             outcomes.extend(entries.iter().map(outcome));
         }
-        let keys = outcomes.iter().flat_map(|outcome| {
-            if let RowOutcome::Refused(_, keys) = outcome { keys.clone() } else { Vec::new() }
-        });
-        self.protect(&keys.collect::<Vec<_>>()).await?;
+        self.protect(&outcomes.iter().flat_map(RowOutcome::to_protect).cloned().collect::<Vec<_>>()).await?;
         Ok(outcomes)
     }
 
-    async fn protect(&self, keys: &[ObjectKey]) -> Result<(), blobtend_projections::Error> {
-        if self.is_dry { Ok(()) } else { self.database.protect(keys).await }
+    async fn protect(&self, files: &[Doubtful]) -> Result<(), blobtend_projections::Error> {
+        if self.is_dry { Ok(()) } else { self.database.protect_doubtful(files, self.began_at).await }
     }
 }
 

@@ -1,9 +1,11 @@
 //! A table whose rows have been looked for in the store.
 
 use blobtend_domain::{ObjectKey, OwnerId, Slot};
+use blobtend_projections::{Doubtful, Source};
 use blobtend_storage::Spool;
 use serde::{Deserialize, Serialize};
 
+use super::reference::shown;
 use super::report::RefusedRow;
 
 /// A table that has been read and matched, and has changed nothing yet.
@@ -14,7 +16,9 @@ pub(super) struct Table {
     /// Those that do not.
     pub faulty: Spool<RefusedRow>,
     /// Shared keys, and the files that a row which could not be read may mean.
-    pub to_protect: Spool<ObjectKey>,
+    pub to_protect: Spool<Doubtful>,
+    /// The rows whose files have to be restored first.
+    pub in_trash: Spool<Entry>,
     pub rows: u64,
     /// The rows whose object was found.
     pub found: u64,
@@ -44,6 +48,8 @@ pub(super) enum Image {
     Found(Object),
     /// An earlier row gives the key to another slot.
     Shared(ObjectKey),
+    /// A URL on a host that serves none of the table's files, such as a login provider's.
+    OnAnotherSite(String),
     /// `keys` are those that the row may mean, likeliest first.
     Unusable {
         value: String,
@@ -57,18 +63,32 @@ pub(super) struct Object {
     pub key: ObjectKey,
     pub size: u64,
     pub etag: Option<String>,
+    /// If the store lacks it and the trash has it: the owner for whom it was deleted.
+    pub trashed_for: Option<OwnerId>,
+}
+
+impl Entry {
+    /// A file that is protected for this row's sake.
+    pub fn doubts(&self, key: ObjectKey) -> Doubtful {
+        Doubtful { key, source: Source::Row, row: Some((self.owner.clone(), self.slot.clone())) }
+    }
 }
 
 impl Image {
     /// Why it cannot be imported, if that is so.
     pub fn objection(&self) -> Option<&str> {
-        match self {
-            Self::None | Self::Found(_) => None,
-            Self::Shared(_) => Some(
-                "an earlier row has the same key, and a key can serve only one slot; the file is protected",
-            ),
-            Self::Unusable { reason, .. } => Some(reason),
-        }
+        if let Self::Unusable { reason, .. } = self { Some(reason) } else { None }
+    }
+
+    /// For a file that is not in its place.
+    pub fn in_the_trash(key: ObjectKey) -> Self {
+        let end_of_flags = key.as_str().starts_with('-').then_some("--");
+        let words = ["blobtend", "restore"].into_iter().chain(end_of_flags).chain([key.as_str()]);
+        let command = shlex::try_join(words).unwrap_or_default();
+        let reason = format!(
+            "a file of that name is in the trash, and stays there; if it is this row's, run `{command}` and import again"
+        );
+        Self::Unusable { value: key.to_string(), reason, keys: vec![key] }
     }
 
     /// The value for a report, and the keys that it may mean.
@@ -76,6 +96,7 @@ impl Image {
         match self.clone() {
             Self::None => (String::new(), Vec::new()),
             Self::Found(Object { key, .. }) | Self::Shared(key) => (key.to_string(), vec![key]),
+            Self::OnAnotherSite(url) => (shown(&url), Vec::new()),
             Self::Unusable { value, keys, .. } => (value, keys),
         }
     }

@@ -1,6 +1,6 @@
 //! Looks the rows' candidate keys up in one listing, by merging the two sorted lists.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use blobtend_domain::{ObjectKey, Prefix};
 use blobtend_storage::{Listed, Sorted, Spool};
@@ -16,9 +16,11 @@ pub(super) struct CandidateKey {
     pub key: ObjectKey,
     pub row: u64,
     pub reading: Reading,
+    /// If the row's value is a URL.
+    pub host: Option<u64>,
 }
 
-/// A candidate key that the listing has.
+/// A candidate key that the listing has, or else the trash.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Hit {
     pub row: u64,
@@ -33,6 +35,23 @@ pub(super) struct Lookup {
     /// The files that are no row's plain reading.
     pub unnamed: Spool<ObjectKey>,
     pub other_databases: OtherDatabases,
+    /// Those that serve a file under the prefix.
+    pub hosts: HashSet<u64>,
+}
+
+impl Lookup {
+    fn hit(&mut self, CandidateKey { row, reading, host, .. }: CandidateKey, object: Object) -> Result<()> {
+        self.hosts.extend(host);
+        Ok(self.hits.push(Hit { row, reading, object })?)
+    }
+
+    fn look_in_trash(&mut self, candidate: CandidateKey, trash: &mut Sorted<Object>) -> Result<()> {
+        while trash.next_if(|object| object.key < candidate.key)?.is_some() {}
+        match trash.peek() {
+            Some(object) if object.key == candidate.key => self.hit(candidate, object.clone()),
+            _ => Ok(()),
+        }
+    }
 }
 
 /// The folders below the prefix that hold another database's mark, each with its closing slash.
@@ -60,6 +79,7 @@ impl OtherDatabases {
 pub(super) fn look_up(
     mut candidates: Sorted<CandidateKey>,
     listing: Sorted<Listed>,
+    mut trash: Sorted<Object>,
     prefix: &Prefix,
     own_marks: &BTreeSet<String>,
 ) -> Result<Lookup> {
@@ -70,13 +90,13 @@ pub(super) fn look_up(
             continue;
         }
         let mut is_named = false;
-        while let Some(CandidateKey { key, row, reading }) =
-            candidates.next_if(|next| next.key.as_str() <= listed.name.as_str())?
-        {
-            if key.as_str() == listed.name {
-                is_named |= reading == Reading::Plain;
-                let object = Object { key, size: listed.size, etag: listed.etag.clone() };
-                lookup.hits.push(Hit { row, reading, object })?;
+        while let Some(candidate) = candidates.next_if(|next| next.key.as_str() <= listed.name.as_str())? {
+            if candidate.key.as_str() == listed.name {
+                is_named |= candidate.reading == Reading::Plain;
+                let (key, etag) = (candidate.key.clone(), listed.etag.clone());
+                lookup.hit(candidate, Object { key, size: listed.size, etag, trashed_for: None })?;
+            } else {
+                lookup.look_in_trash(candidate, &mut trash)?;
             }
         }
         if !is_named {
@@ -84,5 +104,6 @@ pub(super) fn look_up(
             selectable(prefix, listed.name).map(|key| lookup.unnamed.push(key)).transpose()?;
         }
     }
+    candidates.try_for_each(|candidate| lookup.look_in_trash(candidate?, &mut trash))?;
     Ok(lookup)
 }

@@ -1,21 +1,22 @@
 //! Settles which object each row means, and which files to protect where that stays in doubt.
 
-use std::collections::BTreeSet;
 use std::io::Read;
 
 use blobtend_domain::{ObjectKey, OwnerId, Slot};
-use blobtend_reconciler::{Control, Phase, Steer};
-use blobtend_storage::{Place, Sorted, Spool, Store};
+use blobtend_projections::{Doubtful, Source};
+use blobtend_reconciler::{Control, Phase, Steer, may_heal};
+use blobtend_storage::{Place, Sorted, Spool};
 
 use super::entry::{Entry, Image, Object, Table};
+use super::heal::restorable;
 use super::lookup::{CandidateKey, Hit, Lookup, look_up};
 use super::mentions::Mentions;
 use super::options::ImportOptions;
-use super::reference::{Reading, References, shown};
+use super::reference::{Reading, References, host_of, shown};
 use super::report::RefusedRow;
 use super::table::{self, Row, TableError};
-use crate::Result;
 use crate::off_thread::off_thread;
+use crate::{Blobtend, Result};
 
 /// A table as it was read.
 #[derive(Default)]
@@ -27,22 +28,24 @@ struct Rows {
     cut_off: Vec<ObjectKey>,
 }
 
-/// `own_marks` tell this database's marks from another's.
 pub(super) async fn match_table(
-    store: &Store,
-    own_marks: BTreeSet<String>,
+    blobtend: &Blobtend,
     input: impl Read + Send + 'static,
     options: &ImportOptions,
     control: &Control,
 ) -> Result<Table> {
     control.begin(Phase::Reading);
+    let (store, own_marks) = (blobtend.store().await?, blobtend.db().marks().await?.known);
     let matcher =
         Matcher { place: store.place().clone(), options: options.clone(), control: control.clone() };
     let reader = matcher.clone();
     let listing = async { Ok(store.sorted_listing(store.prefix(), |_| {}).await?) };
     let ((rows, candidates), listing) = tokio::try_join!(off_thread(move || reader.read(input)), listing)?;
+    // After the listing, so that a file which is moved meanwhile is in one of the two.
+    let trash = restorable(blobtend.db()).await?;
     off_thread(move || {
-        matcher.resolve(rows, look_up(candidates.into_sorted()?, listing, &matcher.place.prefix, &own_marks)?)
+        let (candidates, trash) = (candidates.into_sorted()?, trash.into_sorted()?);
+        matcher.resolve(rows, look_up(candidates, listing, trash, &matcher.place.prefix, &own_marks)?)
     })
     .await
 }
@@ -71,10 +74,11 @@ impl Matcher {
                 if row.target.is_err() {
                     rows.mentions.add(value)?;
                 }
+                let host = host_of(value);
                 for (reading, key) in self.references().keys(value) {
                     rows.cut_off
                         .extend((row.is_unterminated && reading < Reading::Guess).then(|| key.clone()));
-                    candidates.push(CandidateKey { key, row: count, reading })?;
+                    candidates.push(CandidateKey { key, row: count, reading, host })?;
                 }
             }
             Ok(rows.numbered.push((count, row))?)
@@ -96,14 +100,28 @@ impl Matcher {
             let (owner, slot) = match target {
                 Ok(target) => target,
                 Err(fault) => {
-                    hits.into_iter().try_for_each(|hit| table.to_protect.push(hit.object.key))?;
+                    let doubtful =
+                        |hit: Hit| Doubtful { key: hit.object.key, source: Source::Row, row: None };
+                    hits.into_iter().try_for_each(|hit| table.to_protect.push(doubtful(hit)))?;
                     let (owner, value) = (shown(&fault.owner), shown(&value.unwrap_or_default()));
                     table.faulty.push(RefusedRow { line, owner, value, reason: fault.reason })?;
                     continue;
                 }
             };
             let has_hits = !hits.is_empty();
-            let image = match value.as_deref().map_or(Image::None, |value| self.choose(value, hits)) {
+            let image = match &value {
+                None => Image::None,
+                Some(url) if host_of(url).is_some_and(|host| !lookup.hosts.contains(&host)) => {
+                    Image::OnAnotherSite(url.clone())
+                }
+                Some(value) => self.choose(value, hits),
+            };
+            let image = match image {
+                Image::Found(Object { key, trashed_for: Some(former), .. })
+                    if !may_heal(&key, &owner, &former) =>
+                {
+                    Image::in_the_trash(key)
+                }
                 Image::Found(object) => match lookup.other_databases.folder_of(&object.key) {
                     Some(folder) => in_another_databases_folder(&object.key, folder),
                     None => {
@@ -115,10 +133,11 @@ impl Matcher {
                 image => value.iter().try_for_each(|value| mentions.add(value)).map(|()| image)?,
             };
             // Here and not with its refusal, as the slot's state may make the row merely outdated.
-            if has_hits && let Image::Unusable { keys, .. } = &image {
-                keys.iter().try_for_each(|key| table.to_protect.push(key.clone()))?;
+            let entry = Entry { owner, slot, line, image };
+            if has_hits && let Image::Unusable { keys, .. } = &entry.image {
+                keys.iter().try_for_each(|key| table.to_protect.push(entry.doubts(key.clone())))?;
             }
-            table.entries.push(Entry { owner, slot, line, image })?;
+            table.entries.push(entry)?;
         }
         let mentioned = mentions.among(lookup.unnamed, &cut_off)?;
         if ends_in_a_found_key && !mentioned.has_continuations {
@@ -130,6 +149,10 @@ impl Matcher {
 
     /// `hits` are plainest first.
     fn choose(&self, value: &str, mut hits: Vec<Hit>) -> Image {
+        let plainest_stored = hits.iter().find(|hit| hit.object.trashed_for.is_none()).map(|hit| hit.reading);
+        hits.retain(|hit| {
+            hit.object.trashed_for.is_none() || plainest_stored.is_none_or(|stored| hit.reading < stored)
+        });
         let reason = match &hits[..] {
             [guess, ..] if guess.reading == Reading::Guess => {
                 let hint = if self.options.relative {
@@ -179,20 +202,20 @@ fn share_out(
     mut mentioned: Sorted<ObjectKey>,
     table: &mut Table,
 ) -> Result<()> {
+    let by_mention = |key| Doubtful { key, source: Source::Mention, row: None };
     let mut first: Option<(ObjectKey, OwnerId, Slot)> = None;
     for row in by_key {
         let (object, line, owner, slot) = row?;
         table.found += 1;
         while let Some(key) = mentioned.next_if(|key| *key <= object.key)? {
             if key != object.key {
-                table.to_protect.push(key)?;
+                table.to_protect.push(by_mention(key))?;
             }
         }
         let image = match &first {
             Some((key, its_owner, its_slot))
                 if *key == object.key && (its_owner, its_slot) != (&owner, &slot) =>
             {
-                table.to_protect.push(object.key.clone())?;
                 Image::Shared(object.key)
             }
             _ => {
@@ -200,7 +223,13 @@ fn share_out(
                 Image::Found(object)
             }
         };
-        table.entries.push(Entry { owner, slot, line, image })?;
+        let entry = Entry { owner, slot, line, image };
+        match &entry.image {
+            Image::Shared(key) => table.to_protect.push(entry.doubts(key.clone()))?,
+            Image::Found(object) if object.trashed_for.is_some() => table.in_trash.push(entry.clone())?,
+            _ => {}
+        }
+        table.entries.push(entry)?;
     }
-    Ok(mentioned.try_for_each(|key| table.to_protect.push(key?))?)
+    Ok(mentioned.try_for_each(|key| table.to_protect.push(by_mention(key?)))?)
 }

@@ -49,23 +49,7 @@ pub(super) struct Mentions {
 
 impl Mentions {
     pub fn add(&mut self, value: &str) -> Result<()> {
-        // Each form counts, as a name can hold what looks like an escape.
-        let forms = std::iter::successors(Some(value.to_owned()), |form| {
-            Some(decoded(form)).filter(|decoded| decoded != form)
-        });
-        let mut signatures = Vec::new();
-        for form in forms.take(1 + MAX_DECODINGS) {
-            let path = form.split(['?', '#']).next().unwrap_or_default();
-            let (all, last_part) = (words(&form), words(path.rsplit(['/', '\\']).next().unwrap_or_default()));
-            let runs = (1..=RUN).flat_map(|length| all.windows(length)).map(Signature::Run);
-            let wholes = [Signature::Whole(&all), Signature::Whole(&last_part)];
-            signatures.extend(runs.chain(wholes).map(Signature::short));
-        }
-        // A name without a word may be in any value.
-        signatures.push(Signature::Run(&[]).short());
-        signatures.sort_unstable();
-        signatures.dedup();
-        Ok(signatures.into_iter().try_for_each(|signature| self.signatures.push(signature))?)
+        Ok(signatures_in(value).into_iter().try_for_each(|signature| self.signatures.push(signature))?)
     }
 
     /// Those of the files that a value mentions, or that a cut-off key is the start of.
@@ -106,6 +90,32 @@ pub(super) struct Mentioned {
     pub keys: Sorted<ObjectKey>,
     /// Whether any file's key is longer than a cut-off one, and starts with it.
     pub has_continuations: bool,
+}
+
+/// The same test, for one pair.
+pub(super) fn mentions(value: &str, file: &ObjectKey) -> bool {
+    let in_value = signatures_in(value);
+    signatures_of(file).any(|signature| in_value.contains(&signature))
+}
+
+fn signatures_in(value: &str) -> Vec<u64> {
+    // Each form counts, as a name can hold what looks like an escape.
+    let forms = std::iter::successors(Some(value.to_owned()), |form| {
+        Some(decoded(form)).filter(|decoded| decoded != form)
+    });
+    let mut signatures = Vec::new();
+    for form in forms.take(1 + MAX_DECODINGS) {
+        let path = form.split(['?', '#']).next().unwrap_or_default();
+        let (all, last_part) = (words(&form), words(path.rsplit(['/', '\\']).next().unwrap_or_default()));
+        let runs = (1..=RUN).flat_map(|length| all.windows(length)).map(Signature::Run);
+        let wholes = [Signature::Whole(&all), Signature::Whole(&last_part)];
+        signatures.extend(runs.chain(wholes).map(Signature::short));
+    }
+    // A name without a word may be in any value.
+    signatures.push(Signature::Run(&[]).short());
+    signatures.sort_unstable();
+    signatures.dedup();
+    signatures
 }
 
 fn signatures_of(file: &ObjectKey) -> impl Iterator<Item = u64> + use<> {

@@ -5,14 +5,16 @@
 //! 3. `lookup` finds those keys in one listing.
 //! 4. `matching` makes an `entry` of each row, and asks `mentions` what an unreadable one may mean.
 //! 5. `survey` compares the entries with earlier imports: too many changes, or too few rows.
-//! 6. `commit` has each owner's aggregate admit its rows, and protects what it must.
-//! 7. `outcome` says what became of each row.
+//! 6. `heal` restores the files that rows name and that lie in the trash.
+//! 7. `commit` has each owner's aggregate admit its rows, and protects what it must.
+//! 8. `outcome` says what became of each row.
 //!
 //! Each step sorts on disk, so memory does not grow with the table. Nothing is committed until the
 //! whole file has been read.
 
 mod commit;
 mod entry;
+mod heal;
 mod lookup;
 mod matching;
 mod mentions;
@@ -41,7 +43,8 @@ pub use table::{Columns, TableError};
 use crate::{Blobtend, Error, Result, Settings};
 
 impl Blobtend {
-    /// Imports a table. It only lists the store, so it needs no claim and no right to write there.
+    /// Imports a table. It only lists the store, so it needs no claim and no right to write there, unless
+    /// a row names a file that has to be restored from the trash.
     ///
     /// It takes settings and not a handle, because a database that does not exist yet is created
     /// only once the table has matched something: a wrong prefix must not become its home.
@@ -56,10 +59,8 @@ impl Blobtend {
             opened => (opened?, true),
         };
         let work = async {
-            let started = Instant::now();
-            let own_marks = blobtend.db().marks().await?.known;
-            let table =
-                matching::match_table(blobtend.store().await?, own_marks, table, &options, control).await?;
+            let (started, began_at) = (Instant::now(), blobtend.db().now().await?);
+            let table = matching::match_table(&blobtend, table, &options, control).await?;
             let is_for_real = !options.dry_run && (exists || table.found > 0);
             if is_for_real && !exists {
                 blobtend.close().await;
@@ -67,14 +68,8 @@ impl Blobtend {
             }
             let now = blobtend.store().await?.earlier_clock(blobtend.db().now().await?);
             let exported_at = before(now, started.elapsed().saturating_add(options.age));
-            record(
-                &blobtend,
-                table,
-                exported_at,
-                &ImportOptions { dry_run: !is_for_real, ..options },
-                control,
-            )
-            .await
+            let options = ImportOptions { dry_run: !is_for_real, ..options };
+            record(&blobtend, table, began_at, exported_at, &options, control).await
         };
         let imported = control.supervise(work).await;
         blobtend.close().await;
@@ -85,6 +80,7 @@ impl Blobtend {
 async fn record(
     blobtend: &Blobtend,
     mut table: entry::Table,
+    began_at: Time,
     exported_at: Time,
     options: &ImportOptions,
     control: &Control,
@@ -95,12 +91,21 @@ async fn record(
     let notes = outcome::reasons_incomplete(&table, &survey, options.allow_absent);
     let complete = notes.is_empty();
 
-    let imported = commit::commit(blobtend, table, options.dry_run, survey.unchanged, control).await?;
+    let mut imported =
+        Imported { dry_run: options.dry_run, unchanged: survey.unchanged, notes, ..Imported::default() };
+    heal::restore_named(blobtend, std::mem::take(&mut table.in_trash), began_at, &mut imported, control)
+        .await?;
+    let mut imported = commit::commit(blobtend, table, began_at, imported, control).await?;
+    if !options.dry_run {
+        database.release_restored().await?;
+    }
     // Last, so that an import which was cut off vouches for nothing.
     if complete && !options.dry_run {
         database.set(&Imports { complete_as_of: Some(exported_at) }).await?;
+        let unused_since = blobtend.retention().await?.cutoff(exported_at);
+        imported.unprotected = database.settle_protections(began_at, unused_since).await?;
     }
-    Ok(Imported { complete, absent: survey.absent, exported_at, notes, ..imported })
+    Ok(Imported { complete, absent: survey.absent, exported_at, ..imported })
 }
 
 /// No earlier than 1970, which every database can store.

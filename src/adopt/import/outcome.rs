@@ -1,7 +1,7 @@
 //! What becomes of each row, and how that adds up.
 
-use blobtend_domain::{Admission, Check, ImportRow, ObjectKey, RowImage, Verification};
-use blobtend_projections::Outcome;
+use blobtend_domain::{Admission, Check, ImportRow, ObjectKey, Refusal, RowImage, Verification};
+use blobtend_projections::{Doubtful, Outcome};
 use blobtend_storage::{Sorted, Spool};
 
 use super::entry::{Entry, Image, Object, Table};
@@ -17,8 +17,23 @@ pub(super) enum RowOutcome {
     Unchanged,
     Empty,
     Outdated,
-    /// With the keys that it may mean.
-    Refused(RefusedRow, Vec<ObjectKey>),
+    /// Its image is not the owner's own. With the shared file, if that is what it is.
+    Elsewhere {
+        cleared: bool,
+        shared: Option<Doubtful>,
+    },
+    /// With the files that it may mean.
+    Refused(RefusedRow, Vec<Doubtful>),
+}
+
+impl RowOutcome {
+    pub(super) fn to_protect(&self) -> &[Doubtful] {
+        match self {
+            Self::Elsewhere { shared, .. } => shared.as_slice(),
+            Self::Refused(_, files) => files,
+            _ => &[],
+        }
+    }
 }
 
 /// Of several rows for one slot, the first stands if all agree. Otherwise none does.
@@ -47,10 +62,11 @@ impl Entry {
     pub(super) fn row(&self) -> ImportRow {
         let image = match self.image.clone() {
             Image::None => RowImage::None,
-            Image::Found(Object { key, size, etag }) => {
+            Image::Found(Object { key, size, etag, .. }) => {
                 RowImage::Seen(Verification { key, size, etag, check: Check::Listing, content: None })
             }
-            Image::Shared(key) => RowImage::Unseen(Some(key)),
+            Image::Shared(key) => RowImage::Elsewhere(Some(key)),
+            Image::OnAnotherSite(_) => RowImage::Elsewhere(None),
             Image::Unusable { keys, .. } => RowImage::Unseen(keys.into_iter().next()),
         };
         ImportRow { slot: self.slot.clone(), image }
@@ -59,12 +75,19 @@ impl Entry {
     pub(super) fn outcome_if_unmoved(&self, after: &Outcome) -> RowOutcome {
         match (after.avatar.admit(&self.row(), &after.facts), &self.image) {
             (Admission::Outdated, _) => RowOutcome::Outdated,
-            (Admission::Unchanged, Image::Shared(_)) => RowOutcome::Unchanged,
+            (Admission::Elsewhere, _) => self.elsewhere(false),
             (_, image) if let Some(reason) = image.objection() => self.refused(reason),
+            (Admission::Refused(Refusal::BeingRemoved), _) => self.refused(
+                "cleanup was removing this file; that is called off, and it is protected. Import again",
+            ),
             (Admission::Refused(refusal), _) => self.refused(&format!("{refusal}; the file is protected")),
             (_, Image::None) => RowOutcome::Empty,
             _ => RowOutcome::Unchanged,
         }
+    }
+
+    pub(super) fn elsewhere(&self, cleared: bool) -> RowOutcome {
+        RowOutcome::Elsewhere { cleared, shared: self.image.describe().1.pop().map(|key| self.doubts(key)) }
     }
 
     pub(super) fn refused(&self, reason: &str) -> RowOutcome {
@@ -76,7 +99,7 @@ impl Entry {
                 value,
                 reason: reason.to_owned(),
             },
-            keys,
+            keys.into_iter().map(|key| self.doubts(key)).collect(),
         )
     }
 }
@@ -94,6 +117,9 @@ pub(super) fn reasons_incomplete(table: &Table, survey: &Survey, allow_absent: O
             survey.absent_examples.join("; ")
         ));
     }
+    if let Some(unreadable) = survey.too_many_unreadable() {
+        reasons.push(format!("its rows for {unreadable} of the imported pointers name no file. Check the table and its key column"));
+    }
     if let Some(line) = table.cut_off_at {
         reasons.push(format!(
             "it may be cut off in line {line}. Export it again, or end it with a line break if it is whole"
@@ -107,17 +133,16 @@ pub(super) fn reasons_incomplete(table: &Table, survey: &Survey, allow_absent: O
 
 impl Imported {
     pub(super) fn count(&mut self, outcome: RowOutcome, protected: &mut Spool<ObjectKey>) -> Result<()> {
+        outcome.to_protect().iter().try_for_each(|file| protected.push(file.key.clone()))?;
         match outcome {
             RowOutcome::Imported => self.imported += 1,
             RowOutcome::Replaced => (self.imported, self.replaced) = (self.imported + 1, self.replaced + 1),
-            RowOutcome::Cleared => self.cleared += 1,
+            RowOutcome::Cleared | RowOutcome::Elsewhere { cleared: true, .. } => self.cleared += 1,
             RowOutcome::Unchanged => self.unchanged += 1,
             RowOutcome::Empty => self.empty += 1,
             RowOutcome::Outdated => self.outdated += 1,
-            RowOutcome::Refused(row, keys) => {
-                self.refusals.push(row)?;
-                keys.into_iter().try_for_each(|key| protected.push(key))?;
-            }
+            RowOutcome::Elsewhere { .. } => self.elsewhere += 1,
+            RowOutcome::Refused(row, _) => self.refusals.push(row)?,
         }
         Ok(())
     }
@@ -130,8 +155,8 @@ impl Imported {
         while let Some(key) = protected.next().transpose()? {
             self.protected += u64::from(protected.peek() != Some(&key));
         }
-        self.refused =
-            self.rows - (self.imported + self.cleared + self.unchanged + self.empty + self.outdated);
+        self.refused = self.rows
+            - (self.imported + self.cleared + self.unchanged + self.empty + self.elsewhere + self.outdated);
         if let Some(place) = matched_nothing_in {
             self.needs.push(format!(
                 "no row matches an object in {place}; check the store, the prefix and the key column"

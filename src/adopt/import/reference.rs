@@ -1,5 +1,7 @@
 //! The keys that a table's value could mean. A listing then says which of them exist.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use blobtend_domain::{ObjectKey, Prefix, Shape};
 use blobtend_storage::Place;
 use percent_encoding::percent_decode_str;
@@ -126,6 +128,14 @@ pub(super) fn selectable(prefix: &Prefix, name: String) -> Option<ObjectKey> {
 /// Windows parts a path with backslashes, which a shell may double. JSON may put one before a slash.
 fn with_slashes(value: &str) -> String {
     value.replace(r"\\", r"\").replace(r"\/", "/").replace('\\', "/")
+}
+
+/// A hash of a web address's host.
+pub(super) fn host_of(value: &str) -> Option<u64> {
+    let (scheme, rest) = authority(value.trim())?;
+    let host = rest.split(['/', '?', '#']).next()?.to_ascii_lowercase();
+    let is_web = ["", "http:", "https:"].iter().any(|web| scheme.eq_ignore_ascii_case(web));
+    is_web.then(|| BuildHasherDefault::<DefaultHasher>::default().hash_one(host))
 }
 
 /// What follows the host of a URL, or the first slash of a path.

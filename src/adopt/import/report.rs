@@ -18,18 +18,24 @@ pub struct Imported {
     pub imported: u64,
     /// Those of them that had another image, which is now inside its retention window.
     pub replaced: u64,
-    /// Slots that an earlier import set, and for which the table now has no image.
+    /// Slots that an earlier import set, and for which the table now has no image of the owner's own.
     pub cleared: u64,
     /// Rows that say what the slot already says, or repeat another row.
     pub unchanged: u64,
     /// Rows without an image, for a slot without one.
     pub empty: u64,
+    /// Rows whose image is a shared file or lies on another site, for a slot without one.
+    pub elsewhere: u64,
     /// Rows that a command has overtaken since they were imported.
     pub outdated: u64,
     /// Rows that were not imported; [`take_refusals`](Self::take_refusals) says why.
     pub refused: u64,
     /// Keys that nothing will delete, because they are shared or a refused row may mean them.
     pub protected: u64,
+    /// Keys that an earlier import protected, and that need it no more.
+    pub unprotected: u64,
+    /// Files that rows name, and that were copied back from the trash.
+    pub restored: u64,
     /// Whether the table is evidence that the files which it does not name were unused.
     pub complete: bool,
     /// Pointers that earlier imports set, and for which the table has no row.

@@ -5,7 +5,8 @@ use blobtend_projections::{Database, ImportedPointer};
 use blobtend_reconciler::{Control, Steer};
 use blobtend_storage::{Sorted, Spool};
 
-use super::entry::{Entry, Image, Table};
+use super::entry::{Entry, Image, Object, Table};
+use super::mentions::mentions;
 use super::reference::shown;
 use crate::Result;
 
@@ -51,6 +52,8 @@ pub(super) struct Survey {
     /// Pointers for which the table has no row.
     pub absent: u64,
     pub absent_examples: Vec<String>,
+    /// Pointers whose rows could not be read.
+    unreadable: u64,
     changes: TooManyChanges,
 }
 
@@ -75,8 +78,17 @@ impl Survey {
 
     /// The brake.
     pub fn check_changes(&self, allowed: Option<u64>) -> Result<(), Box<TooManyChanges>> {
-        let most = FEW_CHANGES.max(self.changes.pointers / POINTERS_PER_CHANGE).max(allowed.unwrap_or(0));
+        let most = self.plausible().max(allowed.unwrap_or(0));
         if self.changes.total() > most { Err(self.changes.clone().into()) } else { Ok(()) }
+    }
+
+    /// If they are so many that the table is probably another with the same ids.
+    pub fn too_many_unreadable(&self) -> Option<u64> {
+        Some(self.unreadable).filter(|unreadable| *unreadable > self.plausible())
+    }
+
+    fn plausible(&self) -> u64 {
+        FEW_CHANGES.max(self.changes.pointers / POINTERS_PER_CHANGE)
     }
 
     /// Moves the entries up to this pointer's back into the table, unless they have nothing to commit.
@@ -88,14 +100,25 @@ impl Survey {
     ) -> Result<()> {
         let slot = (&pointer.owner, &pointer.slot);
         let is_its_row = |entry: &Entry| (&entry.owner, &entry.slot) == slot;
-        self.changes.pointers += 1;
+        self.changes.pointers += u64::from(pointer.is_selected);
         move_while(entries, &mut table.entries, |entry| (&entry.owner, &entry.slot) < slot)?;
         let Some(mut first) = entries.next_if(is_its_row)? else {
             self.absent += 1;
             add_example(&mut self.absent_examples, || slot_in_words(&pointer.owner, &pointer.slot));
             return Ok(());
         };
-        if first.image == Image::None && table.cut_off_at == Some(first.line) {
+        if !pointer.is_selected {
+            return Ok(table.entries.push(first)?);
+        }
+        if let Image::OnAnotherSite(url) = &first.image
+            && mentions(url, &pointer.key)
+        {
+            let reason = format!("it names no key, and may lead to the slot's file, {}", pointer.key);
+            first.image = Image::Unusable { value: shown(url), reason, keys: Vec::new() };
+        }
+        if matches!(first.image, Image::None | Image::OnAnotherSite(_))
+            && table.cut_off_at == Some(first.line)
+        {
             let reason = "it would clear its slot, but the table ends in it without a line break".into();
             first.image = Image::Unusable { value: String::new(), reason, keys: Vec::new() };
         }
@@ -106,14 +129,20 @@ impl Survey {
             table.entries.push(repeat)?;
         }
         match &first.image {
-            Image::Found(object) if object.key == pointer.key && is_alone => {
+            Image::Found(object) if is_recorded(object, pointer) && is_alone => {
                 self.unchanged += 1;
                 return Ok(());
             }
             Image::Found(object) if object.key != pointer.key && all_agree => {
                 self.count_change(first.line, pointer, Some(&object.key));
             }
-            Image::None if all_agree && table.may_clear() => self.count_change(first.line, pointer, None),
+            Image::Shared(key) if *key != pointer.key && all_agree => {
+                self.count_change(first.line, pointer, None)
+            }
+            Image::None | Image::OnAnotherSite(_) if all_agree && table.may_clear() => {
+                self.count_change(first.line, pointer, None);
+            }
+            Image::Unusable { keys, .. } if !keys.contains(&pointer.key) => self.unreadable += 1,
             _ => {}
         }
         Ok(table.entries.push(first)?)
@@ -127,6 +156,12 @@ impl Survey {
             format!("line {line}, {slot}: {} -> {}", pointer.key, new.map_or("none", ObjectKey::as_str))
         });
     }
+}
+
+/// Whether the pointer has this key, with these bytes.
+fn is_recorded(object: &Object, pointer: &ImportedPointer) -> bool {
+    let has_bytes = |(size, etag): &(u64, Option<String>)| *size == object.size && *etag == object.etag;
+    object.key == pointer.key && pointer.file.as_ref().is_some_and(has_bytes)
 }
 
 fn move_while(from: &mut Sorted<Entry>, to: &mut Spool<Entry>, test: impl Fn(&Entry) -> bool) -> Result<()> {

@@ -16,8 +16,8 @@ use super::report::Findings;
 use crate::Result;
 
 /// A commit has a few events in a row for a key or a slot, and they are sorted as one item.
-const STRAND_EVENTS: usize = 4;
-const BATCH_STRANDS: usize = 512;
+const EVENTS_IN_AN_ITEM: usize = 4;
+const BATCH_ITEMS: usize = 512;
 const BATCHES_AHEAD: usize = 8;
 
 #[derive(Default)]
@@ -99,7 +99,7 @@ fn decode_ahead<'scope, S: Ord + DeserializeOwned + Send + 'scope>(
     scope.spawn(move || {
         let mut decoded = subjects.map(|gathered| Ok(gathered?.decode()));
         loop {
-            let batch: Vec<_> = decoded.by_ref().take(BATCH_STRANDS).collect();
+            let batch: Vec<_> = decoded.by_ref().take(BATCH_ITEMS).collect();
             if batch.is_empty() || sender.send(batch).is_err() {
                 break;
             }
@@ -169,6 +169,7 @@ fn replay_keys(
         {
             follow(gathered.position, &gathered.owner, gathered.events)?;
         }
+        let owner = audit.owner();
         if let Some((tables, row)) = tables.as_mut().zip(projector.object_row(key, owner)) {
             tables.objects.expect(&row, findings)?;
         }
@@ -218,7 +219,7 @@ impl<T: Ord + Serialize + DeserializeOwned> Gathering<T> {
 impl<S: Clone + Ord + Serialize + DeserializeOwned> Gathering<SubjectEvents<S>> {
     fn add(&mut self, subject: &S, position: u64, owner: &OwnerId, payload: &str) -> Result<()> {
         if let Some(gathered) = &mut self.latest
-            && gathered.events.len() < STRAND_EVENTS
+            && gathered.events.len() < EVENTS_IN_AN_ITEM
             && gathered.position + gathered.events.len() as u64 == position
             && (&gathered.subject, &gathered.owner) == (subject, owner)
         {

@@ -67,6 +67,9 @@ pub enum Command {
         /// Do not ask
         #[arg(long, short)]
         yes: bool,
+        /// Say what would be removed and what would stay, and change nothing
+        #[arg(long)]
+        dry_run: bool,
     },
     /// Print the receipt of an owner's erase, as things stand now
     Receipt {
@@ -103,6 +106,20 @@ pub enum Command {
     Reconcile(Reconcile),
     /// Remove what the log already knows is due, without listing the store
     Sweep,
+    /// Look into the trash, or empty it
+    Trash {
+        #[command(subcommand)]
+        action: Option<crate::commands::undo::TrashAction>,
+    },
+    /// Put files back from the trash
+    Restore(crate::commands::undo::Restore),
+    /// Make slots show again what they did at some time
+    Revert(crate::commands::undo::Revert),
+    /// Keep files from cleanup and from erases, or list what is kept
+    Protect {
+        #[command(subcommand)]
+        action: Option<crate::commands::protect::Action>,
+    },
     /// Declare this database the one that knows the prefix's images
     Claim(Claim),
     /// Record the keys in an application's own pointer table, where they lie

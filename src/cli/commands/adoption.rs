@@ -1,6 +1,5 @@
 //! `import` and `legacy`: their arguments, and how their results read.
 
-use std::cell::RefCell;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -9,14 +8,13 @@ use blobtend::{
     RetireOptions,
 };
 use clap::{Args, Subcommand};
-use serde::ser::{Error as _, SerializeSeq};
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 use super::cleanup::create_report;
 use crate::failure::may_be_secret;
 use crate::session::Session;
 use crate::terminal::input;
-use crate::terminal::output::View;
+use crate::terminal::output::{Streamed, View};
 use crate::views::{printable, time, write_needs, write_row};
 use crate::{Exit, Failure};
 
@@ -113,8 +111,8 @@ pub async fn import(session: &Session, args: Import) -> Result<Exit, Failure> {
         }
         other => other.into(),
     })?;
-    let refusals = imported.take_refusals()?.map(|row| row.map_err(io::Error::other));
-    session.show(&ImportView { imported, refusals: Refusals(RefCell::new(Box::new(refusals))) })
+    let refusals = Streamed::new(imported.take_refusals()?);
+    session.show(&ImportView { imported, refusals })
 }
 
 /// The command that is running, with `--allow-changes` set to this number.
@@ -175,23 +173,12 @@ pub async fn legacy(session: &Session, action: Legacy) -> Result<Exit, Failure> 
 struct ImportView {
     #[serde(flatten)]
     imported: Imported,
-    refusals: Refusals,
-}
-
-/// Written as they are read: there may be millions.
-struct Refusals(RefCell<Box<dyn Iterator<Item = io::Result<RefusedRow>>>>);
-
-impl Serialize for Refusals {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let mut array = to.serialize_seq(None)?;
-        self.0.borrow_mut().try_for_each(|row| array.serialize_element(&row.map_err(S::Error::custom)?))?;
-        array.end()
-    }
+    refusals: Streamed<RefusedRow>,
 }
 
 impl View for ImportView {
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        for row in &mut *self.refusals.0.borrow_mut() {
+        for row in self.refusals.take() {
             let RefusedRow { line, owner, value, reason, .. } = row?;
             let cells: Vec<_> =
                 [owner, value].into_iter().filter(|cell| !cell.is_empty()).map(|cell| cell + ": ").collect();
@@ -203,12 +190,15 @@ impl View for ImportView {
         write_row(out, done.imported, "imported", "")?;
         let rows = [
             (done.replaced, "replaced", "of those had another image, which cleanup may remove later"),
-            (done.cleared, "cleared", "no image any more"),
+            (done.cleared, "cleared", "no image of their own any more"),
             (done.unchanged, "unchanged", ""),
             (done.empty, "empty", "no image"),
+            (done.elsewhere, "elsewhere", "a shared file, or an image on another site"),
             (done.outdated, "outdated", "a command has set the slot since"),
             (done.refused, "refused", "listed above"),
             (done.protected, "protected", "keys that nothing will delete"),
+            (done.unprotected, "released", "keys that an earlier import had protected"),
+            (done.restored, "restored", "from the trash"),
             (done.absent, "absent", "imported pointers without a row"),
         ];
         rows.into_iter()

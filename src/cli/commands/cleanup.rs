@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use blobtend::{
-    Blobtend, ClaimPreview, Claimant, Error, KeyPattern, KeyPatterns, OwnerId, Receipt, ReconcileOptions, Run,
+    Blobtend, ClaimPreview, Claimant, ErasePreview, Error, KeyPattern, KeyPatterns, OwnerId, Receipt,
+    ReconcileOptions, Run,
 };
 use clap::Args;
 use serde::Serialize;
@@ -13,6 +14,7 @@ use serde::Serialize;
 use crate::session::Session;
 use crate::terminal::output::View;
 use crate::terminal::person::confirm;
+use crate::views::printable;
 use crate::{Exit, Failure};
 
 #[derive(Args)]
@@ -97,6 +99,28 @@ pub async fn erase(session: &Session, owner: &OwnerId, yes: bool) -> Result<Exit
             Err(Failure::ErasedInPart { error, receipt: Box::new(receipt) })
         }
         Err(error) => Err(error.into()),
+    }
+}
+
+pub async fn preview_erase(session: &Session, owner: &OwnerId) -> Result<Exit, Failure> {
+    session.show(&session.watch(session.open_existing().await?.preview_erase(owner, &session.control)).await?)
+}
+
+impl View for ErasePreview {
+    fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        self.run.write(out)?;
+        self.keys.iter().try_for_each(|key| writeln!(out, "  {key}  would be removed"))?;
+        for file in &self.run.unsure {
+            writeln!(out, "  {}  would be kept: {}", printable(&file.key), printable(&file.why))?;
+        }
+        match self.in_trash {
+            0 => Ok(()),
+            copies => writeln!(out, "Copies in the trash that would be purged: {copies}."),
+        }
+    }
+
+    fn exit(&self) -> Exit {
+        self.run.exit()
     }
 }
 

@@ -7,6 +7,7 @@ pub mod completions;
 pub mod demo;
 pub mod history;
 pub mod images;
+pub mod protect;
 pub mod questions;
 pub mod rebuild;
 pub mod records;
@@ -14,3 +15,4 @@ pub mod retry;
 #[cfg(feature = "server")]
 pub mod serve;
 pub mod tokens;
+pub mod undo;

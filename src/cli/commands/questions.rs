@@ -50,20 +50,26 @@ impl View for Explanation {
             writeln!(out)?;
         }
         self.events.write(out)?;
-        self.removals.iter().try_for_each(|entry| match (entry.removed_at, entry.removed_by, &entry.answer) {
-            (Some(at), Some(run), Some(answer)) => {
-                writeln!(out, "{:5}  {}  run {run} removed it; the store's answer: {answer}", "", time(at))
-            }
-            (_, Some(run), _) if let Some(at) = entry.kept_at => {
-                writeln!(out, "{:5}  {}  run {run} kept it, as it had been written again", "", time(at))
-            }
-            _ => writeln!(
-                out,
-                "{:5}  {}  queued; {} failed attempts",
-                "",
-                time(entry.queued_at),
-                entry.attempts
-            ),
+        self.removals.iter().try_for_each(|entry| {
+            let run = entry.removed_by.unwrap_or_default();
+            let ending = match (entry.removed_at, entry.kept_at) {
+                (Some(at), _) => (
+                    at,
+                    format!(
+                        "run {run} removed it; the store's answer: {}",
+                        entry.answer.as_deref().unwrap_or_default()
+                    ),
+                ),
+                (_, Some(at)) if entry.withdrawn => (at, "its removal was called off".to_owned()),
+                (_, Some(at)) => (at, format!("run {run} kept it, as it had been written again")),
+                _ => (entry.queued_at, format!("queued; {} failed attempts", entry.attempts)),
+            };
+            let in_trash = |at: Option<_>, what: &str| Some((at?, what.to_owned()));
+            let copied = in_trash(entry.copied_at, "copied to the trash");
+            let later =
+                [in_trash(entry.restored_at, "restored"), in_trash(entry.purged_at, "purged from the trash")];
+            let mut steps = [copied, Some(ending)].into_iter().chain(later).flatten();
+            steps.try_for_each(|(at, what)| writeln!(out, "{:5}  {}  {what}", "", time(at)))
         })
     }
 }

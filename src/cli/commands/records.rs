@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use blobtend::{HookUrl, ObjectKey, PublicUrl, Retention};
+use blobtend::{HookUrl, ObjectKey, PublicUrl, Retention, TrashPeriod};
 use clap::Subcommand;
 use serde::Serialize;
 
@@ -39,6 +39,12 @@ pub enum Assignment {
         /// A number and its unit
         #[arg(allow_hyphen_values = true)]
         window: Retention,
+    },
+    /// How long the trash keeps a file: 30d, 12w, or off to remove without a copy
+    Trash {
+        /// A number and its unit, or off
+        #[arg(allow_hyphen_values = true)]
+        period: TrashPeriod,
     },
     /// Send signed webhooks here for every change of a pointer, and print the signing secret
     CacheHook {
@@ -97,8 +103,10 @@ pub async fn config(session: &Session, action: Option<ConfigAction>) -> Result<E
 
 async fn set(session: &Session, assignment: Assignment) -> Result<Exit, Failure> {
     // Before opening, so that a refused value creates no database.
-    if let Assignment::Retention { window } = assignment {
-        session.settings.check_retention(window)?;
+    match assignment {
+        Assignment::Retention { window } => session.settings.check_retention(window)?,
+        Assignment::Trash { period } => session.settings.check_trash(period)?,
+        _ => {}
     }
     let (blobtend, mut retention, mut secret) = (session.open().await?, None, None);
     match assignment {
@@ -106,6 +114,7 @@ async fn set(session: &Session, assignment: Assignment) -> Result<Exit, Failure>
             blobtend.set_retention(window).await?;
             retention = Some(window);
         }
+        Assignment::Trash { period } => blobtend.set_trash(period).await?,
         Assignment::CacheHook { url } => secret = blobtend.set_cache_hook(Some(url)).await?,
         Assignment::PublicUrl { base } => blobtend.set_public_url(Some(base)).await?,
     }

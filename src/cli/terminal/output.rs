@@ -1,8 +1,11 @@
 //! Results go to stdout, as text or as one JSON value. Everything else goes to stderr.
 
+use std::cell::Cell;
+use std::error::Error;
 use std::io::{self, BufWriter, Write};
 
-use serde::Serialize;
+use serde::ser::{Error as _, SerializeSeq};
+use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use crate::{Exit, Failure};
@@ -13,6 +16,50 @@ pub trait View: Serialize {
 
     fn exit(&self) -> Exit {
         Exit::Done
+    }
+}
+
+/// A list that is written as it is read, once: it may have millions of items.
+pub struct Streamed<T>(Cell<Option<Items<T>>>);
+
+type Items<T> = Box<dyn Iterator<Item = io::Result<T>>>;
+
+impl<T> Streamed<T> {
+    pub fn new<E: Error + Send + Sync + 'static>(
+        items: impl Iterator<Item = Result<T, E>> + 'static,
+    ) -> Self {
+        Self(Cell::new(Some(Box::new(items.map(|item| item.map_err(io::Error::other))))))
+    }
+
+    pub fn take(&self) -> impl Iterator<Item = io::Result<T>> {
+        self.0.take().into_iter().flatten()
+    }
+}
+
+impl<T: Serialize> Serialize for Streamed<T> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let mut array = to.serialize_seq(None)?;
+        self.take().try_for_each(|item| array.serialize_element(&item.map_err(S::Error::custom)?))?;
+        array.end()
+    }
+}
+
+impl<T: Clone + Send + 'static> Streamed<T> {
+    /// Asks for the page after each last item, while it is being written.
+    pub fn paged<F>(mut page_after: impl FnMut(Option<T>) -> F + 'static) -> Self
+    where
+        F: Future<Output = blobtend::Result<Vec<T>>>,
+    {
+        let (runtime, mut last, mut page) = (tokio::runtime::Handle::current(), None, Vec::new().into_iter());
+        Self::new(std::iter::from_fn(move || {
+            if page.len() == 0 {
+                match tokio::task::block_in_place(|| runtime.block_on(page_after(last.take()))) {
+                    Ok(next) => (last, page) = (next.last().cloned(), next.into_iter()),
+                    Err(error) => return Some(Err(error)),
+                }
+            }
+            page.next().map(Ok)
+        }))
     }
 }
 

@@ -20,6 +20,8 @@ pub fn in_words(progress: Progress) -> String {
         Phase::Confirming => "Confirming",
         Phase::Deciding => "Deciding",
         Phase::Removing => "Removing",
+        Phase::Restoring => "Restoring",
+        Phase::Reverting => "Reverting",
         Phase::Delivering => "Telling the cache hook",
         _ => "Working",
     };

@@ -12,6 +12,8 @@ use crate::terminal::output::View;
 impl View for Run {
     fn write(&self, out: &mut dyn Write) -> Result<()> {
         let what = match (self.kind, &self.owner) {
+            (Kind::DryErase, Some(owner)) => format!("dry erase of {owner}; nothing was changed"),
+            (Kind::Purge | Kind::Restore, _) => self.kind.in_words().to_owned(),
             (_, Some(owner)) => format!("erase of {owner}"),
             (kind, _) if kind.is_dry() => {
                 format!("{}, retention {}; nothing was changed", kind.in_words(), self.retention)
@@ -20,6 +22,9 @@ impl View for Run {
         };
         writeln!(out, "Run {} ({what}): {}", self.id, self.outcome.in_words())?;
         write_counts(&self.counts, out)?;
+        if self.counts.trashed > 0 {
+            writeln!(out, "To undo that: blobtend restore --run {}", self.id)?;
+        }
         if self.kind == Kind::DryRun {
             write_shapes(&self.foreign_shapes, out)?;
         }
@@ -38,10 +43,10 @@ impl View for Vec<Run> {
         }
         writeln!(
             out,
-            "  RUN  STARTED               KIND        OUTCOME             LISTED    ORPHANS    REMOVED"
+            "  RUN  STARTED               KIND         OUTCOME             LISTED    ORPHANS    REMOVED    TRASHED"
         )?;
         self.iter().try_for_each(|run| {
-            let Counts { listed, orphans, removed, .. } = run.counts;
+            let Counts { listed, orphans, removed, trashed, .. } = run.counts;
             // A run that was killed has recorded only some of what it did.
             let removed = if run.outcome == Outcome::Unfinished {
                 format!("at least {removed}")
@@ -51,7 +56,7 @@ impl View for Vec<Run> {
             let (started, kind) = (time(run.started_at), run.kind.in_words());
             writeln!(
                 out,
-                "{:>5}  {started}  {kind:<10}  {:<15} {listed:>10} {orphans:>10} {removed:>10}",
+                "{:>5}  {started}  {kind:<11}  {:<15} {listed:>10} {orphans:>10} {removed:>10} {trashed:>10}",
                 run.id,
                 run.outcome.in_words()
             )?;
@@ -136,6 +141,9 @@ fn write_counts(counts: &Counts, out: &mut dyn Write) -> Result<()> {
         (counts.changed, "changed", String::new()),
         (counts.drifted, "drifted", String::new()),
         (counts.removed, "removed", removed),
+        (counts.trashed, "trashed", format!("of the removed; {} in the trash", Size(counts.bytes_trashed))),
+        (counts.restored, "restored", "from the trash".into()),
+        (counts.purged, "purged", format!("from the trash{}", freed.trim_end_matches("; "))),
         (counts.versions_removed, "emptied", format!("of old versions{}", freed.trim_end_matches("; "))),
         (
             counts.abandoned_uploads,

@@ -18,7 +18,8 @@ impl View for Config {
         self.legacy.iter().try_for_each(|template| writeln!(out, "legacy      {template}"))?;
         self.cache_hook.iter().try_for_each(|origin| writeln!(out, "cache hook  {origin}"))?;
         self.public_url.iter().try_for_each(|base| writeln!(out, "public url  {base}"))?;
-        writeln!(out, "retention   {}", self.retention)
+        writeln!(out, "retention   {}", self.retention)?;
+        writeln!(out, "trash       {}", self.trash)
     }
 }
 
@@ -43,6 +44,7 @@ impl View for Status {
             "queue       {} waiting, {} retrying, {} parked; {} failed attempts so far",
             queue.waiting, queue.retrying, queue.parked, self.failed_removals
         )?;
+        writeln!(out, "in trash    {} ({})", Count(self.in_trash.files), Size(self.in_trash.bytes))?;
         if let Some(backlog) = &self.hook_backlog {
             writeln!(
                 out,

@@ -11,7 +11,7 @@ use crate::handle::settings::open_store;
 use crate::{Error, Settings};
 
 const SETTINGS: &str = "store.settings";
-const PERMISSIONS: [&str; 4] = ["store.put", "store.list", "store.get", "store.delete"];
+const PERMISSIONS: [&str; 5] = ["store.put", "store.list", "store.get", "store.copy", "store.delete"];
 
 pub(super) async fn check(settings: &Settings, database: &Found, chart: &mut Chart) -> Option<Store> {
     let store = open(settings, database, chart).await;
@@ -73,6 +73,7 @@ async fn try_permissions(store: &Store, chart: &mut Chart) {
         ("s3:PutObject", in_time(probe.put()).await),
         ("s3:ListBucket", in_time(probe.list()).await),
         ("s3:GetObject and s3:ListBucket", in_time(probe.get()).await),
+        ("s3:GetObjectAcl, s3:GetObject and s3:PutObject", in_time(probe.copy()).await),
         ("s3:DeleteObject", in_time(probe.delete()).await),
     ];
     for (name, (action, result)) in PERMISSIONS.into_iter().zip(results) {

@@ -27,7 +27,7 @@ struct Key {
 
 pub(super) async fn show(visitor: Visitor, Typed(Query(Named { name })): Typed<Query<Named>>) -> Shown {
     let it = visitor.asks(STORE, visitor.blobtend.explain(&name)).await?;
-    let recorded = Vec::from_iter(it.events.first().map(|first| (&first.owner, first.event.key())));
+    let recorded = Vec::from_iter(it.events.last().map(|last| (&last.owner, last.event.key())));
     let is_stored = !visitor.asks(DATABASE, visitor.blobtend.showable(&recorded)).await?.is_empty();
     Ok(render(&Key { frame: visitor.frame(), it, is_stored }))
 }
@@ -37,7 +37,7 @@ impl Key {
         match self.it.verdict {
             Verdict::Live => "good",
             Verdict::Missing | Verdict::Changed => "bad",
-            Verdict::Orphan | Verdict::Held | Verdict::Deleted | Verdict::Hidden => "warn",
+            Verdict::Orphan | Verdict::Held | Verdict::Deleted | Verdict::Trashed | Verdict::Hidden => "warn",
             _ => "plain",
         }
     }

@@ -116,15 +116,19 @@ pub(super) async fn show(visitor: Visitor, Typed(Query(wanted)): Typed<Query<Wan
 
 impl Slots {
     async fn read(blobtend: &Blobtend, Wanted { id, at, after, .. }: &Wanted) -> Result<Self> {
-        let (read_as, mut slots) = match filled::<Moment>(at)? {
-            Some(moment) => {
-                blobtend.slots_at(id, &moment).await.map(|past| (Some(past.read_as), past.slots))?
-            }
-            None => (None, blobtend.slots(id, after.as_ref(), SLOTS + 1).await?),
+        let (read_as, mut slots, deleted) = match filled::<Moment>(at)? {
+            Some(moment) => blobtend
+                .slots_at(id, &moment)
+                .await
+                .map(|past| (Some(past.read_as), past.slots, past.deleted_since))?,
+            None => (None, blobtend.slots(id, after.as_ref(), SLOTS + 1).await?, Default::default()),
         };
         slots.retain(|pointer| Some(&pointer.slot) > after.as_ref());
         let (slots, has_more) = cut(slots, SLOTS);
-        let keys: Vec<_> = slots.iter().filter_map(|pointer| Some((id, pointer.key.as_ref()?))).collect();
+        // A key that was deleted since may live again, with another image.
+        let keys =
+            slots.iter().filter_map(|pointer| pointer.key.as_ref()).filter(|key| !deleted.contains_key(*key));
+        let keys: Vec<_> = keys.map(|key| (id, key)).collect();
         Ok(Self { read_as, stored: blobtend.showable(&keys).await?, slots, has_more })
     }
 }

@@ -1,6 +1,6 @@
 //! Events as a person would tell them: one entry for each request, newest first.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use askama::Template;
 use blobtend_domain::{Cause, Reason};
@@ -49,7 +49,15 @@ impl Timeline {
 
         let shown: Vec<_> = entries.iter().map(|entry| (&entry.main.owner, entry.main.event.key())).collect();
         let stored: HashSet<ObjectKey> = blobtend.showable(&shown).await?;
-        entries.iter_mut().for_each(|entry| entry.is_stored = stored.contains(entry.main.event.key()));
+        // A name can have several lives, and the store has only the latest one's image.
+        let lives = blobtend.db().events_of(&Vec::from_iter(stored.iter().cloned())).await?;
+        let ends = lives.iter().filter(|recorded| matches!(recorded.event, Event::Deleted { .. }));
+        let last_end: HashMap<_, _> =
+            ends.map(|recorded| (recorded.event.key(), recorded.position)).collect();
+        for Entry { main, is_stored, .. } in &mut entries {
+            let key = main.event.key();
+            *is_stored = stored.contains(key) && last_end.get(key).is_none_or(|end| *end < main.position);
+        }
         let oldest = entries.last().and_then(|entry| entry.events.first());
         Ok(Self { before: oldest.map(|event| event.position).filter(|_| has_more), entries })
     }
@@ -85,6 +93,10 @@ fn headline(main: &Event, all: &[Recorded]) -> String {
         many => format!("{many} images"),
     };
     match main {
+        Event::Selected { reverted: true, slot, .. }
+        | Event::Superseded { cause: Cause::Reverted, slot, .. } => {
+            format!("Reverted “{slot}”")
+        }
         Event::Selected { imported: true, slot, .. } => format!("Imported the image in “{slot}”"),
         Event::Selected { slot, .. } if count("Uploaded") == 0 => {
             format!("Selected a stored image for “{slot}”")

@@ -67,7 +67,7 @@ struct Receipt {
 #[expect(dead_code, reason = "only described")]
 struct ErasedKey {
     key: String,
-    /// `removed`, `waiting`, `awaiting_hook`, `retrying`, `parked`, `old_versions`, `protected`,
+    /// `removed`, `waiting`, `awaiting_hook`, `retrying`, `parked`, `old_versions`, `in_trash`, `protected`,
     /// `rewritten` or `unqueued`.
     state: String,
     /// When the store confirmed the removal.

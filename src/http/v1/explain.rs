@@ -15,7 +15,7 @@ struct Explanation {
     key: String,
     #[schema(required)]
     owner: Option<String>,
-    /// `live`, `retained`, `orphan`, `held`, `foreign`, `missing`, `changed`, `deleted`, `hidden`,
+    /// `live`, `retained`, `orphan`, `held`, `foreign`, `missing`, `changed`, `deleted`, `trashed`, `hidden`,
     /// `removed` or `unknown`.
     verdict: String,
     reason: String,

@@ -143,6 +143,11 @@ impl Store {
         assert_eq!(self.keys().into_iter().filter(|key| is_image(key)).collect::<Vec<_>>(), expected);
     }
 
+    /// The names of the copies.
+    pub fn trash(&self) -> Vec<String> {
+        self.keys().into_iter().filter(|key| key.contains(".trash/")).collect()
+    }
+
     #[track_caller]
     pub fn holds_no_images(&self) {
         self.holds_only([""; 0]);
@@ -191,9 +196,9 @@ impl Store {
     }
 }
 
-/// Anything but a mark or a seal.
+/// Anything but a mark, a seal, a stamp or a copy in the trash.
 pub fn is_image(key: &str) -> bool {
-    !key.contains(".blobtend/")
+    !key.contains(".blobtend/") && !key.contains(".trash/")
 }
 
 pub fn lists_images(request: &Request) -> bool {

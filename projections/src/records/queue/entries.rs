@@ -42,9 +42,34 @@ pub struct QueueEntry {
     pub removed_by: Option<RunId>,
     /// What the store said when it confirmed the removal.
     pub answer: Option<String>,
-    /// When a run found that the name had been written again, and ended the entry without a removal.
+    /// When the entry ended without a removal: the name had been written again, or was protected.
     #[sqlx(default)]
     pub kept_at: Option<Time>,
+    /// Whether a protection or a restore called the removal off.
+    #[sqlx(default)]
+    pub withdrawn: bool,
+    /// Whether the removal can be undone. An erase of the owner ends that.
+    pub to_trash: bool,
+    /// The copy in the trash has this before its key.
+    pub trash_folder: Option<String>,
+    /// When the copy was checked.
+    pub copied_at: Option<Time>,
+    /// When its time in the trash began. `None` unless it can be restored.
+    pub restorable_since: Option<Time>,
+    /// When the last restore ended.
+    pub restored_at: Option<Time>,
+    /// When the copy was removed.
+    pub purged_at: Option<Time>,
+    /// When the last restore began.
+    #[serde(skip)]
+    pub restore_began_at: Option<Time>,
+    /// Whether anyone could read the file.
+    #[serde(skip)]
+    pub was_public: bool,
+    /// Which of the key's entries this is, from 1.
+    #[serde(skip)]
+    #[sqlx(try_from = "i64")]
+    pub round: u64,
     /// When the run that queued it began to look, if that was before `queued_at`.
     #[serde(skip)]
     pub judged_at: Option<Time>,
@@ -57,6 +82,27 @@ impl QueueEntry {
     /// Whether it was still in the queue at some time after this one.
     pub fn was_open_after(&self, time: Time) -> bool {
         self.removed_at.or(self.kept_at).is_none_or(|ended| ended > time)
+    }
+
+    /// Where its copy lies, or would, unless that is purged.
+    pub fn trash_key(&self) -> Option<String> {
+        self.trash_folder
+            .as_ref()
+            .filter(|_| self.purged_at.is_none())
+            .map(|folder| format!("{folder}{}", self.key))
+    }
+
+    /// Whether a file that was seen under the name at this time may begin another life. A removal that
+    /// is called off may have been sent already, which only a copy makes harmless.
+    pub(crate) fn frees_name_by(&self, seen_at: Time) -> bool {
+        if self.withdrawn {
+            return self.to_trash;
+        }
+        self.kept_at.is_some() || self.restored_at.is_some() || self.removed_at.is_some_and(|at| at < seen_at)
+    }
+
+    pub(super) fn id(&self) -> (&ObjectKey, u64) {
+        (&self.key, self.round)
     }
 }
 
@@ -78,15 +124,17 @@ pub struct QueueCounts {
     pub awaiting_hook: u64,
 }
 
-/// Reads [`QueueEntry`] rows. In the table, `removed_at` ends an entry whose bytes were kept too.
+/// Those of a [`QueueEntry`]. In the table, `removed_at` ends an entry whose bytes were kept too.
+pub(super) const COLUMNS: &str = "
+    key, round, owner, size, queued_at, attempts, last_error, next_attempt_at, parked, removed_by, judged_at, etag,
+    to_trash, trash_folder, copied_at, was_public, restorable_since, restore_began_at, restored_at, purged_at,
+    nullif(nullif(answer, 'kept'), 'withdrawn') AS answer, coalesce(answer = 'withdrawn', false) AS withdrawn,
+    CASE WHEN answer IN ('kept', 'withdrawn') THEN NULL ELSE removed_at END AS removed_at,
+    CASE WHEN answer IN ('kept', 'withdrawn') THEN removed_at END AS kept_at";
+
 fn select_entries() -> String {
     format!(
-        "SELECT key, owner, size, queued_at, attempts, last_error, next_attempt_at, parked, removed_by,
-            judged_at, etag,
-            nullif(answer, 'kept') AS answer,
-            CASE WHEN answer = 'kept' THEN NULL ELSE removed_at END AS removed_at,
-            CASE WHEN answer = 'kept' THEN removed_at END AS kept_at,
-            CASE WHEN removed_at IS NULL AND {} THEN coalesce(
+        "SELECT {COLUMNS}, CASE WHEN removed_at IS NULL AND {} THEN coalesce(
             (SELECT last_error FROM blobtend.hook_places WHERE owner = removals.owner),
             'it has not been told yet') END AS awaiting_hook
          FROM blobtend.removals",

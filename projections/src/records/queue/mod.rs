@@ -1,5 +1,7 @@
-//! The removal queue: working through it, showing it, and what a versioned bucket still holds.
+//! The removal queue: working through it, showing it, and what the trash and a versioned bucket still hold.
 
 pub mod entries;
 mod hidden;
 pub mod removals;
+pub mod trash;
+mod update;

@@ -3,12 +3,16 @@
 //! Entries are not leased, so a killed run blocks nothing. Two runs may remove the same dead key;
 //! only the one that finishes the entry counts it.
 
+use std::collections::HashSet;
+
 use blobtend_domain::{Nominee, ObjectKey, OwnerId, RunId, Time};
 use serde_json::json;
 
+use super::update::{END_ENTRY, Update};
 use crate::db::dialect::unpack;
 use crate::error::Result;
 use crate::records::hook::awaits_hook;
+use crate::records::protections::is_protected;
 use crate::{Counter, Database, rfc3339};
 
 /// An entry whose turn has come.
@@ -16,10 +20,14 @@ use crate::{Counter, Database, rfc3339};
 pub struct Due {
     /// What is to be removed.
     pub key: ObjectKey,
+    /// Which of the key's entries this is, from 1.
+    pub round: u64,
     /// How often that has failed.
     pub attempts: u64,
     /// Whether the run that queued it saw it in the store.
     pub seen: bool,
+    /// Whether it must be copied to the trash first.
+    pub to_trash: bool,
 }
 
 /// What the database says of an entry just before its bytes go.
@@ -27,12 +35,38 @@ pub struct Due {
 pub struct StillQueued {
     /// What is to be removed.
     pub key: ObjectKey,
-    /// Whether the log has a `Deleted` for it.
-    pub is_deleted: bool,
+    /// Which of the key's entries this is.
+    pub round: u64,
+    /// What the log says of it.
+    pub life: Life,
     /// Whether something else may use it.
     pub is_protected: bool,
     /// Whether the cache hook has yet to accept its owner's erase.
     pub awaits_hook: bool,
+}
+
+/// Where a queued key is in the log.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Life {
+    /// Its last event is a `Deleted`.
+    Over,
+    /// It was deleted, and another life has begun.
+    Later,
+    /// It was never deleted, so something has tampered with the queue.
+    First,
+}
+
+/// The entries that a run has ended, without those that another ended first.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Finished {
+    /// How many.
+    pub count: u64,
+    /// Their size.
+    pub bytes: u64,
+    /// Those of them that have a copy in the trash.
+    pub trashed: u64,
+    /// The size of those.
+    pub bytes_trashed: u64,
 }
 
 /// A removal that the store refused.
@@ -53,24 +87,36 @@ impl Database {
     pub async fn due_removals(&self, owner: Option<&OwnerId>, after: &str, limit: usize) -> Result<Vec<Due>> {
         // An erase does not wait for a back-off.
         let sql = "
-            SELECT string_agg(concat(key, '\x1f', attempts, '\x1f', CASE WHEN seen THEN 1 END), '\x1e') FROM (
-                SELECT key, attempts, seen FROM blobtend.removals
+            SELECT string_agg(concat(key, '\x1f', round, '\x1f', attempts, '\x1f', CASE WHEN seen THEN 1 END, '\x1f',
+                                     CASE WHEN to_trash THEN 1 END), '\x1e') FROM (
+                SELECT key, round, attempts, seen, to_trash FROM blobtend.removals
                 WHERE removed_at IS NULL AND key > $2 AND coalesce(owner = $1,
                     NOT parked AND coalesce(next_attempt_at <= (SELECT now FROM blobtend.clock), true))
                 ORDER BY key LIMIT $3) AS due";
         let packed = self.sql(sql).maybe_text(owner).text(after).integer(limit).packed().await?;
         let mut due = Vec::new();
         for record in unpack(&packed) {
-            let [key, attempts, seen] = record?;
-            due.push(Due { key: key.parse()?, attempts: attempts.parse()?, seen: !seen.is_empty() });
+            let [key, round, attempts, seen, to_trash] = record?;
+            let [seen, to_trash] = [seen, to_trash].map(|flag| !flag.is_empty());
+            due.push(Due {
+                key: key.parse()?,
+                round: round.parse()?,
+                attempts: attempts.parse()?,
+                seen,
+                to_trash,
+            });
         }
         due.sort_unstable();
         Ok(due)
     }
 
-    /// Those of these keys that are still queued.
-    pub async fn still_queued(&self, keys: &[&ObjectKey]) -> Result<Vec<StillQueued>> {
-        self.entries_where("removed_at IS NULL", keys).await
+    /// Those of these entries that are still open.
+    pub async fn still_queued(&self, entries: &[Due]) -> Result<Vec<StillQueued>> {
+        let keys: Vec<_> = entries.iter().map(|due| &due.key).collect();
+        let mut open = self.entries_where("removed_at IS NULL", &keys).await?;
+        let asked: HashSet<_> = entries.iter().map(|due| (&due.key, due.round)).collect();
+        open.retain(|entry| asked.contains(&(&entry.key, entry.round)));
+        Ok(open)
     }
 
     pub(super) async fn entries_where(
@@ -80,43 +126,46 @@ impl Database {
     ) -> Result<Vec<StillQueued>> {
         let sql = format!(
             "SELECT string_agg((
-                SELECT concat(key, '\x1f', (SELECT max(position + 0) FROM blobtend.events
-                                            WHERE object_key = wanted.value AND event_type = 'Deleted'),
-                              '\x1f', (SELECT 1 FROM blobtend.protections WHERE protections.key = wanted.value),
-                              '\x1f', CASE WHEN {} THEN 1 END)
+                SELECT concat(key, '\x1f', round, '\x1f',
+                              (SELECT concat(max(CASE WHEN event_type = 'Deleted' THEN position END), '\x1f', max(position + 0))
+                               FROM blobtend.events WHERE object_key = wanted.value),
+                              '\x1f', CASE WHEN {} THEN 1 END, '\x1f', CASE WHEN {} THEN 1 END)
                 FROM blobtend.removals WHERE key = wanted.value AND {condition} LIMIT 1), '\x1e')
             FROM jsonb_array_elements_text($1::jsonb) AS wanted",
+            is_protected("wanted.value"),
             awaits_hook()
         );
         let packed = self.sql(&sql).json(keys).packed().await?;
-        let read = |record: Result<[&str; 4]>| {
-            let [key, flags @ ..] = record?;
-            let [is_deleted, is_protected, awaits_hook] = flags.map(|flag| !flag.is_empty());
-            Ok(StillQueued { key: key.parse()?, is_deleted, is_protected, awaits_hook })
+        let read = |record: Result<[&str; 6]>| {
+            let [key, round, deleted_at, last_event_at, flags @ ..] = record?;
+            let [is_protected, awaits_hook] = flags.map(|flag| !flag.is_empty());
+            let life = match deleted_at {
+                "" => Life::First,
+                _ if deleted_at == last_event_at => Life::Over,
+                _ => Life::Later,
+            };
+            Ok(StillQueued { key: key.parse()?, round: round.parse()?, life, is_protected, awaits_hook })
         };
         unpack(&packed).map(read).collect()
     }
 
-    /// Finishes entries that the store confirmed. Returns how many, and their bytes, leaving out
-    /// those that another run finished first.
-    pub async fn finish_removals(&self, keys: &[&ObjectKey], answer: &str, run: RunId) -> Result<(u64, u64)> {
-        if keys.is_empty() {
-            return Ok((0, 0));
-        }
-        let sql = format!(
-            "UPDATE blobtend.removals
-             SET removed_at = (SELECT now FROM blobtend.clock), answer = $2, removed_by = $3,
-                 parked = false, next_attempt_at = NULL
-             WHERE {} RETURNING size",
-            self.unfinished_among_listed()
-        );
-        let sizes: Vec<i64> = self.sql(&sql).json(keys).text(answer).integer(run).column().await?;
-        Ok((sizes.len() as u64, sizes.into_iter().map(i64::unsigned_abs).fold(0, u64::saturating_add)))
-    }
-
-    /// Ends entries without a removal. Returns how many, as [`finish_removals`](Self::finish_removals) does.
-    pub async fn keep_after_all(&self, keys: &[&ObjectKey], run: RunId) -> Result<u64> {
-        Ok(self.finish_removals(keys, "kept", run).await?.0)
+    /// Ends entries with the store's answer, or with `kept`.
+    pub async fn finish_removals(&self, entries: &[&Due], answer: &str, run: RunId) -> Result<Finished> {
+        let update = Update {
+            set: &format!("{END_ENTRY}, answer = $3, removed_by = $4"),
+            only_if: "removed_at IS NULL",
+            returning: "size, restorable_since IS NOT NULL",
+        };
+        let entries = entries.iter().map(|due| (&due.key, due.round)).collect();
+        let rows: Vec<(i64, bool)> =
+            self.update_entries(entries, update, |it| it.text(answer).integer(run)).await?;
+        let add = |sum: Finished, (size, is_trashed): (i64, bool)| Finished {
+            count: sum.count + 1,
+            bytes: sum.bytes.saturating_add(size.unsigned_abs()),
+            trashed: sum.trashed + u64::from(is_trashed),
+            bytes_trashed: sum.bytes_trashed.saturating_add(size.unsigned_abs() * u64::from(is_trashed)),
+        };
+        Ok(rows.into_iter().fold(Finished::default(), add))
     }
 
     /// Counts an attempt against each key, unless another run has just counted the same one.
@@ -133,13 +182,9 @@ impl Database {
              SET attempts = attempts + 1, last_error = failure ->> 'error',
                  next_attempt_at = (failure ->> 'next')::timestamptz, parked = (failure ->> 'next') IS NULL
              FROM (SELECT value AS failure FROM jsonb_array_elements($1::jsonb)) AS failures
-             WHERE key = failure ->> 'key' AND attempts + 1 = (failure ->> 'attempts')::bigint
-               AND removed_at IS NULL AND key = ANY (ARRAY(
-                SELECT key FROM blobtend.removals
-                WHERE removed_at IS NULL AND key = ANY (ARRAY(SELECT value ->> 'key' FROM jsonb_array_elements($1::jsonb)))
-                ORDER BY key {}))
+             WHERE key = failure ->> 'key' AND attempts + 1 = (failure ->> 'attempts')::bigint AND {}
              RETURNING round",
-            self.locking()
+            self.locked("removed_at IS NULL", "value ->> 'key' FROM jsonb_array_elements")
         );
         let counted: Vec<i64> =
             self.sql(&sql).json(failures.iter().map(row).collect::<Vec<_>>()).column().await?;
@@ -156,26 +201,39 @@ impl Database {
 
     /// Queues deleted keys again, as of `seen_after`, that a listing begun then still showed. A key
     /// that was removed since then is left alone: the listing is simply older.
-    pub async fn requeue(&self, keys: &[(&OwnerId, &Nominee)], seen_after: Time) -> Result<()> {
+    ///
+    /// With each comes whether it goes to the trash. It does not if its owner has just been erased.
+    pub async fn requeue(
+        &self,
+        keys: &[(&OwnerId, &Nominee, bool)],
+        run: RunId,
+        seen_after: Time,
+    ) -> Result<()> {
         if keys.is_empty() {
             return Ok(());
         }
         let sql = "
-            INSERT INTO blobtend.removals (owner, key, size, seen, etag, round, queued_at)
+            INSERT INTO blobtend.removals (owner, key, size, seen, etag, to_trash, round, queued_at, queued_by)
             SELECT seen.value ->> 0, seen.value ->> 1, (seen.value ->> 2)::bigint, true, seen.value ->> 3,
-                   1 + (SELECT count(*) FROM blobtend.removals WHERE key = seen.value ->> 1), $2::timestamptz
+                   (seen.value ->> 4)::boolean AND NOT EXISTS (
+                       SELECT 1 FROM blobtend.erasures WHERE owner = seen.value ->> 0 AND erased_at >= $2::timestamptz),
+                   1 + (SELECT count(*) FROM blobtend.removals WHERE key = seen.value ->> 1), $2::timestamptz, $3
             FROM jsonb_array_elements($1::jsonb) AS seen
             WHERE NOT EXISTS (SELECT 1 FROM blobtend.removals WHERE key = seen.value ->> 1
                               AND (removed_at IS NULL OR removed_at > $2::timestamptz))
             ORDER BY 2 ON CONFLICT DO NOTHING";
-        let rows: Vec<_> = keys.iter().map(|(owner, it)| (owner, &it.key, it.size, &it.etag)).collect();
-        self.sql(sql).json(rows).time(seen_after).run().await
+        let rows: Vec<_> =
+            keys.iter().map(|(owner, it, to_trash)| (owner, &it.key, it.size, &it.etag, to_trash)).collect();
+        self.sql(sql).json(rows).time(seen_after).integer(run).run().await
     }
 
-    /// Drops these keys' unfinished entries, so that their bytes stay.
-    pub(in crate::records) async fn withdraw_removals(&self, keys: &[ObjectKey]) -> Result<()> {
-        let sql = format!("DELETE FROM blobtend.removals WHERE {}", self.unfinished_among_listed());
-        self.sql(&sql).json(keys).run().await
+    /// Calls off these keys' removals, so that their bytes stay. Returns how many there were.
+    pub(in crate::records) async fn withdraw_removals(&self, keys: &[&ObjectKey]) -> Result<u64> {
+        let sql = format!(
+            "UPDATE blobtend.removals SET {END_ENTRY}, answer = 'withdrawn' WHERE {} RETURNING round",
+            self.locked("removed_at IS NULL", "value FROM jsonb_array_elements_text")
+        );
+        Ok(self.sql(&sql).json(keys).column::<i64>().await?.len() as u64)
     }
 
     /// The owners who have been erased and have entries that are not parked, and whether those await
@@ -202,21 +260,5 @@ impl Database {
             self.locking()
         );
         Ok(self.sql(&sql).maybe_text(key).column::<i64>().await?.len() as u64)
-    }
-
-    /// A condition that picks and locks the unfinished entries of the keys in `$1`.
-    fn unfinished_among_listed(&self) -> String {
-        format!(
-            "removed_at IS NULL AND key = ANY (ARRAY(
-                SELECT key FROM blobtend.removals
-                WHERE removed_at IS NULL AND key = ANY (ARRAY(SELECT value FROM jsonb_array_elements_text($1::jsonb)))
-                ORDER BY key {}))",
-            self.locking()
-        )
-    }
-
-    /// Runs at once lock rows in key order, so that they cannot deadlock. SQLite locks the file.
-    pub(in crate::records) fn locking(&self) -> &'static str {
-        if self.is_postgres() { "FOR UPDATE" } else { "" }
     }
 }

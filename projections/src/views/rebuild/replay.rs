@@ -157,9 +157,9 @@ fn project(events: &[Checked]) -> Result<Page> {
         totals.add(&changes.totals);
     }
     let writes = [
+        (DROP_OBJECTS, serde_json::to_string(&deleted)?),
         (INSERT_OBJECTS, serde_json::to_string(&new)?),
         (UPDATE_OBJECTS, serde_json::to_string(&changed)?),
-        (DROP_OBJECTS, serde_json::to_string(&deleted)?),
         (MOVE_POINTERS, serde_json::to_string(&pointers)?),
     ];
     Ok(Page { events: events.len(), continued: serde_json::to_string(&continued)?, writes, totals })

@@ -66,8 +66,8 @@ impl Table {
     }
 }
 
-/// The one correction that needs no lock on PostgreSQL, and the largest: no writer inserts a key
-/// that the log already has, so none can come to wait for these rows. They are no longer suspects,
+/// The one correction that needs no lock on PostgreSQL, and the largest: only an import of
+/// an overwritten file inserts a key that is alive, so writers do not wait for these rows. They are no longer suspects,
 /// unless [their keys change](suspect_objects_changed_after), which writers cannot see to pass on.
 pub(super) fn restore_lost_objects(drafted: u64) -> String {
     format!(
