@@ -59,12 +59,13 @@ impl Blobtend {
             opened => (opened?, true),
         };
         let work = async {
-            let (started, began_at) = (Instant::now(), blobtend.db().now().await?);
+            let (started, mut began_at) = (Instant::now(), blobtend.db().now().await?);
             let table = matching::match_table(&blobtend, table, &options, control).await?;
             let is_for_real = !options.dry_run && (exists || table.found > 0);
             if is_for_real && !exists {
                 blobtend.close().await;
                 blobtend = Self::open(settings).await?;
+                began_at = blobtend.db().now().await?;
             }
             let now = blobtend.store().await?.earlier_clock(blobtend.db().now().await?);
             let exported_at = before(now, started.elapsed().saturating_add(options.age));
