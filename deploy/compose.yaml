@@ -67,7 +67,7 @@ services:
         mc alias set store http://minio:9000 "$$MINIO_ROOT_USER" "$$MINIO_ROOT_PASSWORD"
         mc mb --ignore-existing store/my-bucket
         mc admin user add store blobtend "$$STORE_SECRET"
-        mc admin policy create store blobtend /iam/policy.json
+        mc admin policy create store blobtend /iam/minio.json
         mc admin policy attach store blobtend --user blobtend
     depends_on:
       minio: { condition: service_healthy }

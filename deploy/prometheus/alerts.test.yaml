@@ -91,6 +91,39 @@ tests:
         exp_samples:
           - { labels: '{alertname="BlobtendCacheHookBehind"}', value: 1 }
 
+  - name: a full trash is quiet, and so is a purge that takes half an hour
+    interval: 1m
+    input_series:
+      - { series: 'up{job="blobtend"}', values: 1x90 }
+      - { series: 'blobtend_trash_objects{job="blobtend"}', values: 50000x90 }
+      - { series: 'blobtend_trashed_objects{job="blobtend"}', values: 50000x90 }
+      - { series: 'blobtend_healed_objects{job="blobtend"}', values: 0x90 }
+      - { series: 'blobtend_stray_trash_objects{job="blobtend"}', values: 0x90 }
+      - { series: 'blobtend_trash_unpurged_objects{job="blobtend"}', values: 4000x30 0x59 }
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples: []
+      - expr: count by (alertname) (ALERTS)
+        eval_time: 90m
+        exp_samples: []
+
+  - name: healed files, copies that stay and stray trash are raised, once for all replicas
+    interval: 1m
+    input_series:
+      - { series: 'up{job="blobtend"}', values: 1x70 }
+      - { series: 'blobtend_healed_objects{job="blobtend",instance="a"}', values: 1x70 }
+      - { series: 'blobtend_healed_objects{job="blobtend",instance="b"}', values: 1x70 }
+      - { series: 'blobtend_trash_unpurged_objects{job="blobtend"}', values: 1x70 }
+      - { series: 'blobtend_stray_trash_objects{job="blobtend"}', values: 2x70 }
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 70m
+        exp_samples:
+          - { labels: '{alertname="BlobtendFilesHealed"}', value: 1 }
+          - { labels: '{alertname="BlobtendTrashUnpurged"}', value: 1 }
+          - { labels: '{alertname="BlobtendStrayTrash"}', value: 1 }
+
   - name: a lost database is noticed
     interval: 1m
     input_series:

@@ -71,6 +71,26 @@ groups:
         annotations:
           summary: The store keeps refusing removals. See `blobtend queue list`, then `blobtend queue retry`.
 
+      - alert: BlobtendFilesHealed
+        expr: max by (job) (blobtend_healed_objects) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: Files in use had been removed, and are back from the trash. `blobtend status` names one; find out what removed it.
+
+      # A large purge is under way for a while, and each sweep tries a refused one again.
+      - alert: BlobtendTrashUnpurged
+        expr: max by (job) (blobtend_trash_unpurged_objects) > 0
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: Expired or erased copies are still in the trash. `blobtend status` has the store's reason.
+
+      - alert: BlobtendStrayTrash
+        expr: max by (job) (blobtend_stray_trash_objects) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: The trash has files that the database does not know, as after a restored backup. `blobtend status` says what to do.
+
       # A file that an import replaced may wait a week for the next import.
       - alert: BlobtendOrphansOverdue
         expr: max by (job) (blobtend_oldest_unreferenced_age_seconds - blobtend_retention_seconds) > 8 * 24 * 3600
