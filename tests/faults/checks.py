@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from ledger import Ledger, Pointer
 from product import RECONCILE, RETENTION_SECONDS, Site
+from servers import TRASH
 
 # A replacement is two events of one revision, and the later one stands.
 HISTORY = """
@@ -29,6 +30,10 @@ DELETED_EARLY = f"""
     WHERE deleted.payload -> 'Deleted' ->> 'reason' = 'superseded' AND used.event_type = 'Superseded'
       AND deleted.time < used.time + interval '{RETENTION_SECONDS} s'"""
 
+COPIES = """
+    SELECT trash_folder || key AS copy FROM blobtend.removals
+    WHERE trash_folder IS NOT NULL AND purged_at IS NULL"""
+
 
 def history(site: Site) -> list[Pointer]:
     return [Pointer(**row) for row in site.database.rows(HISTORY)]
@@ -40,6 +45,10 @@ def current_pointers(site: Site) -> set[Pointer]:
 
 def selected_keys(site: Site) -> set[str]:
     return {pointer.key for pointer in current_pointers(site) if pointer.key}
+
+
+def known_copies(site: Site) -> set[str]:
+    return {row["copy"] for row in site.database.rows(COPIES)}
 
 
 def nothing_acknowledged_is_lost(site: Site, ledger: Ledger) -> Iterator[str]:
@@ -73,6 +82,11 @@ def nothing_goes_before_its_time(site: Site, _: Ledger) -> Iterator[str]:
         yield f"{row['key']} was deleted inside its retention window"
 
 
+def the_database_knows_every_copy(site: Site, _: Ledger) -> Iterator[str]:
+    for copy in site.store.etags(TRASH).keys() - known_copies(site):
+        yield f"the database does not know {copy}"
+
+
 def the_audit_passes(site: Site, _: Ledger) -> Iterator[str]:
     code, report = site.run("audit verify --objects")
     if code != 0:
@@ -98,6 +112,7 @@ CHECKS = (
     no_request_does_more_than_it_was_told,
     no_pointer_is_broken,
     nothing_goes_before_its_time,
+    the_database_knows_every_copy,
     the_audit_passes,
     one_run_converges,
 )

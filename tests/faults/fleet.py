@@ -6,6 +6,9 @@ from threading import Event, Thread
 from lab import PATIENCE, Process
 from product import ALLOW_UNKNOWN, RECONCILE, Site
 
+CLEANING = f"--sweep 1s --reconcile 3s --lease 1s {ALLOW_UNKNOWN}"
+NO_CLEANING = "--sweep off --reconcile off"
+
 
 def lands(victim: Process) -> bool:
     """Whether it was still alive when kill -9 came."""
@@ -16,8 +19,8 @@ def lands(victim: Process) -> bool:
 
 
 class Replica:
-    def __init__(self, site: Site) -> None:
-        self.site, self.port = site, site.lab.free_port()
+    def __init__(self, site: Site, schedule: str = CLEANING) -> None:
+        self.site, self.schedule, self.port = site, schedule, site.lab.free_port()
         self.process = self._start()
 
     def kill_and_restart(self) -> None:
@@ -31,8 +34,7 @@ class Replica:
             self._complain()
 
     def _start(self) -> Process:
-        schedule = f"--sweep 1s --reconcile 3s --lease 1s {ALLOW_UNKNOWN}"
-        return self.site.start("service", f"serve --listen 127.0.0.1:{self.port} {schedule}")
+        return self.site.start("service", f"serve --listen 127.0.0.1:{self.port} {self.schedule}")
 
     def _complain(self) -> None:
         self.site.lab.problems.append(f"a replica ended with {self.process.returncode}")

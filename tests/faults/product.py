@@ -9,7 +9,7 @@ from lab import Broken, Lab, Process
 from servers import BUCKET, KEY_ID, SECRET_KEY, Database, Minio
 
 RETENTION_SECONDS = 2
-UNPROVED = 5
+NEEDS_A_PERSON, UNPROVED = 3, 5
 
 # Killed uploads leave more unknown objects than a run takes unasked.
 ALLOW_UNKNOWN = "--allow-unknown 1000000"
@@ -23,14 +23,14 @@ class Site:
     database: Database
     store: Minio
 
-    def start(self, log: str, line: str, capture: bool = False) -> Process:
+    def start(self, log: str, line: str, capture: bool = False, endpoint: str | None = None) -> Process:
         env = {
             "BLOBTEND_DATABASE": self.database.url,
             "BLOBTEND_STORE": f"s3://{BUCKET}",
             "BLOBTEND_RETENTION": f"{RETENTION_SECONDS}s",
             "BLOBTEND_ALLOW_SHORT_RETENTION": "true",
             "BLOBTEND_LOG": "debug",
-            "AWS_ENDPOINT_URL": self.store.endpoint,
+            "AWS_ENDPOINT_URL": endpoint or self.store.endpoint,
             "AWS_ALLOW_HTTP": "true",
             "AWS_ACCESS_KEY_ID": KEY_ID,
             "AWS_SECRET_ACCESS_KEY": SECRET_KEY,

@@ -14,6 +14,7 @@ from lab import Broken, Lab, Process, wait_until
 
 USER, PASSWORD = "faults", "dummy-faults-password"
 KEY_ID, SECRET_KEY, BUCKET = "dummy-faults-key", "dummy-faults-secret", "faults"
+TRASH = "avatars/.trash/"
 STORE_ERRORS = (BotoCoreError, ClientError)
 
 # With asynchronous commits, a crash loses whatever blobtend has not made durable by itself.
@@ -131,6 +132,10 @@ class PgBouncer(Database):
         self.wait_until_it_answers()
 
 
+def original_of(copy: str) -> str:
+    return copy.removeprefix(TRASH).partition("/")[2]
+
+
 class Minio(Server):
     def __init__(self, lab: Lab) -> None:
         super().__init__(lab, "minio")
@@ -151,10 +156,12 @@ class Minio(Server):
         self.process = self.lab.start(self.name, words, env)
         wait_until("MinIO has its bucket", self._has_bucket)
 
-    def images(self, folder: str = "avatars/") -> set[str]:
+    def etags(self, folder: str) -> dict[str, str]:
         pages = self.s3.get_paginator("list_objects_v2").paginate(Bucket=BUCKET, Prefix=folder)
-        keys = {item["Key"] for page in pages for item in page.get("Contents", [])}
-        return {key for key in keys if not key.startswith("avatars/.blobtend/")}
+        return {item["Key"]: item["ETag"] for page in pages for item in page.get("Contents", [])}
+
+    def images(self, folder: str = "avatars/") -> set[str]:
+        return {key for key in self.etags(folder) if not key.startswith(("avatars/.blobtend/", TRASH))}
 
     def read(self, key: str) -> bytes | None:
         try:

@@ -9,13 +9,15 @@ from pathlib import Path
 from checks import CHECKS
 from clone import fail_over_to_stale_clone, promote_clone
 from faults import crash, freeze, kill_blobtend
+from fleet import NO_CLEANING, Replica
 from lab import Broken, Lab
 from leaks import leaks
 from ledger import Ledger
 from product import Site
 from sabotage import checks_that_miss_damage
 from servers import Minio, PgBouncer, Postgres
-from traffic import Traffic
+from traffic import Load, Traffic
+from trash import TrashChapter
 
 KILLS_FOR_EACH_OUTAGE = 50
 
@@ -71,19 +73,30 @@ class Story:
             promote_clone(traffic, postgres, clone)
         fail_over_to_stale_clone(site, postgres, clone)
 
+        # Only the runs that are to be killed may clean up.
+        load = Load("trash", site, self.token, self.ledger, [Replica(site, NO_CLEANING)])
+        with self.checked(load):
+            estate = TrashChapter(load, 1 + len(outages)).tell()
+
         self.lab.counts.update(postgres.rows(TOTALS)[0])
         self.lab.problems += leaks(site, self.token)
         if not self.lab.problems:
-            self.lab.problems += checks_that_miss_damage(site, self.token, self.ledger)
+            self.lab.problems += checks_that_miss_damage(site, self.token, self.ledger, estate)
         postgres.stop()
 
     @contextmanager
     def chapter(self, name: str, site: Site) -> Iterator[Traffic]:
-        began, removed = time.monotonic(), self.postgres.sql(REMOVED)
         traffic = Traffic(name, site, self.token, self.ledger)
-        yield traffic
-        traffic.await_uploads()
-        traffic.stop()
+        with self.checked(traffic):
+            yield traffic
+
+    @contextmanager
+    def checked(self, load: Load) -> Iterator[None]:
+        name, site = load.name, load.site
+        began, removed = time.monotonic(), self.postgres.sql(REMOVED)
+        yield
+        load.await_uploads()
+        load.stop()
         if self.postgres.sql(REMOVED) == removed:
             raise Broken(f"nothing was removed under traffic in `{name}`, so it shows nothing")
         for check in CHECKS:
