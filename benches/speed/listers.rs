@@ -35,6 +35,15 @@ pub fn split_s5cmd(store: &Store, keys: &[String]) -> Figure {
     figure.named(format!("`s5cmd run`, {} prefixes", prefixes.len()))
 }
 
+/// Moves every image to another folder.
+pub fn s5cmd_move(store: &Store, from: &str, to: &str) -> Figure {
+    let [from, to] = [from, to].map(|folder| format!("{}/{folder}/", store.url()));
+    let mut s5cmd = client("s5cmd", store);
+    Figure::of_success(s5cmd.args(["--log", "error", "mv", &format!("{from}*"), &to]), store.s3())
+        .0
+        .named("`s5cmd mv`")
+}
+
 /// Removes the orphans. Dumping the live keys is not counted against it.
 pub fn boto3(store: &Store, live: &[String]) -> Figure {
     let (script, dump) = (concat!(env!("CARGO_MANIFEST_DIR"), "/benches/speed/orphans.py"), file_of(live));

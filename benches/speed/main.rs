@@ -21,6 +21,7 @@ mod service;
 mod stock;
 mod store;
 mod table;
+mod trash;
 mod varied;
 
 use std::cell::OnceCell;
@@ -72,6 +73,8 @@ enum Job {
     Flat,
     /// An import, beside stock postgres-es with one command a row, and a backfill
     Import,
+    /// Moving at most 50,000 files to the trash and back, beside s5cmd
+    Trash,
     /// Start-up, and a 12-megapixel photo through the library, the CLI and HTTP
     Photo,
     /// Commands from concurrent clients, beside stock postgres-es
@@ -101,6 +104,7 @@ async fn main() {
             Job::All => {
                 on_one_bucket(&filled().await, &baselines).await;
                 import::measure(bench, bucket.at_most(IMPORTED_IN_ALL)).await;
+                trash::measure(bench, bucket).await;
                 commands::measure(bench).await;
                 photo::measure(bench, bucket).await;
                 // These measure the store, so one database is enough.
@@ -122,6 +126,7 @@ async fn main() {
             Job::Directory => scan::on_directory(bench, bucket).await,
             Job::Flat => flat::measure(&filled().await).await,
             Job::Import => import::measure(bench, bucket).await,
+            Job::Trash => trash::measure(bench, bucket).await,
             Job::Commands => commands::measure(bench).await,
             Job::Http => {
                 let rig = filled().await;

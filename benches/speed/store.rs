@@ -77,7 +77,12 @@ impl Store {
 
     /// The images in the simulated store, in byte order.
     pub fn images(&self) -> Vec<String> {
-        self.s3().unwrap().keys().into_iter().filter(|key| !key.contains(".blobtend")).collect()
+        self.s3()
+            .unwrap()
+            .keys()
+            .into_iter()
+            .filter(|key| !key.contains(".blobtend") && !key.contains(".trash/"))
+            .collect()
     }
 }
 

@@ -34,6 +34,7 @@ impl Avatar {
         nominees.dedup_by(|a, b| a.key == b.key);
         let condemn = |nominee: Nominee| {
             let reason = self.reason_to_delete(&nominee, retention, sharing, facts)?;
+            let reason = if self.outlived_an_erase(&nominee.key, facts) { Reason::Erased } else { reason };
             let known = self.object(&nominee.key);
             Some(Event::Deleted {
                 size: known.map_or(nominee.size, |object| object.size),

@@ -63,7 +63,8 @@ impl Avatar {
         };
         // The application has gone back to a file that it had dropped, or written the name again.
         let has_changed = |import: &Import| {
-            import.is_dropped || matches!(&row.image, RowImage::Seen(seen) if seen.etag.is_some() && seen.etag != import.etag)
+            import.is_dropped
+                || matches!(&row.image, RowImage::Seen(seen) if seen.etag.is_some() && seen.etag != import.etag)
         };
         let is_news =
             key.is_some_and(|key| self.object(key).is_none_or(|known| known.import.iter().any(has_changed)));

@@ -21,6 +21,7 @@ DECLARE
     appended bigint;
     stale bigint[];
     erased text[];
+    copied text[];
 BEGIN
     -- Bytes are removed on the strength of this commit, so it must survive a crash.
     IF current_setting('synchronous_commit') = 'off' THEN
@@ -108,9 +109,17 @@ BEGIN
         INSERT INTO blobtend.erasures AS old SELECT unnest(erased), 1, decided_at
         ON CONFLICT (owner) DO UPDATE SET erasures = old.erasures + 1, erased_at = excluded.erased_at;
 
+        -- Their own copies, and those of the restored files that then became theirs.
+        copied := ARRAY(
+            SELECT key FROM blobtend.removals WHERE to_trash AND owner = ANY (erased)
+            UNION SELECT object_key FROM blobtend.events WHERE aggregate_id = ANY (erased) AND event_type = 'Uploaded');
         -- Locked in key order, as runs lock them.
-        PERFORM FROM blobtend.removals WHERE to_trash AND owner = ANY (erased) ORDER BY key, round FOR UPDATE;
-        UPDATE blobtend.removals SET to_trash = false, restorable_since = NULL WHERE to_trash AND owner = ANY (erased);
+        PERFORM FROM blobtend.removals WHERE to_trash AND key = ANY (copied) ORDER BY key, round FOR UPDATE;
+        UPDATE blobtend.removals SET to_trash = false, restorable_since = NULL
+        WHERE to_trash AND key = ANY (copied) AND (owner = ANY (erased)
+            OR (restore_began_at IS NOT NULL OR answer = 'withdrawn') AND removed_at <= (
+                SELECT max(time) FROM blobtend.events
+                WHERE object_key = removals.key AND event_type = 'Uploaded' AND concat(aggregate_id) = ANY (erased)));
         DELETE FROM blobtend.protections WHERE source = 'restore' AND owner = ANY (erased);
     END IF;
 

@@ -18,8 +18,13 @@ impl Blobtend {
         Ok(self.db().protect(key.as_str(), why.filter(|why| !why.trim().is_empty())).await?)
     }
 
-    /// Lifts the protections with this very text; or if there are none, those of the keys that the glob
-    /// matches. Returns how many. An import sets its own again while its table has the cause.
+    /// Lifts the protections of every key that a glob matches, whatever set them. Returns how many keys.
+    pub async fn unprotect_matching(&self, glob: &str) -> Result<u64> {
+        Ok(self.db().lift_matching(glob.parse::<ObjectKey>()?.as_str()).await?)
+    }
+
+    /// Lifts the protections of one key or glob, as [`protections`](Self::protections) spells it. An import sets
+    /// its own again while its table has the cause.
     pub async fn unprotect(&self, key_or_glob: &str) -> Result<u64> {
         let key: ObjectKey = key_or_glob.parse()?;
         match (self.db().lift(key.as_str()).await?, self.db().protections_of(&key).await?.first()) {
@@ -30,7 +35,7 @@ impl Blobtend {
             .into()),
             (0, None) => Err(Invalid::new(
                 "key",
-                format!("{key} is not protected; `blobtend protect list` shows what is"),
+                format!("{key} is not protected; `blobtend protect list` shows what is, and `protect remove --matching` lifts many at once"),
             )
             .into()),
             (lifted, _) => Ok(lifted),

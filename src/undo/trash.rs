@@ -84,7 +84,7 @@ impl Blobtend {
         };
         Err(Invalid::new(
             "run",
-            format!("{id} {why}. `blobtend runs` and `blobtend trash list` show which runs did"),
+            format!("numbered {id} {why}. `blobtend runs` and `blobtend trash list` show which runs did"),
         )
         .into())
     }

@@ -78,7 +78,7 @@ fn a_closed_pipe_does_not_change_the_exit_code() {
 fn the_demo_runs_twice_in_its_own_folder_and_its_suggestions_work() {
     let world = World::local();
 
-    world.run_as_text("demo 'my demo'").exits(0).says("4  removed");
+    world.run_as_text("demo 'my demo'").exits(0).says("4  removed").says("is back");
     let demo = world.run("demo 'my demo'").exits(0).json();
 
     let suggestions: Vec<String> = serde_json::from_value(demo["try_next"].clone()).unwrap();
@@ -122,7 +122,7 @@ fn bash_completes_commands_and_their_flags() {
         world.shell(&format!("bash -c '{script}' - {words}")).exits(0).stdout.trim().to_owned()
     };
 
-    assert_eq!(offers("re"), "receipt reconcile rebuild");
+    assert_eq!(offers("re"), "receipt reconcile restore revert rebuild");
     assert_eq!(offers("legacy retire --d"), "--dry-run --database");
 }
 

@@ -61,10 +61,11 @@ fn an_unproved_claim_fails_and_leaves_no_mark(world: &World) {
 
 fn each_missing_permission_is_named(world: &World) {
     world.upload("42");
-    let cases: [(&[Op], &[&str], _); 4] = [
+    let cases: [(&[Op], &[&str], _); 5] = [
+        (&[Op::GetAcl], &["store.copy"], "s3:GetObjectAcl"),
         (&[Op::Put], &["store.put"], "s3:PutObject"),
         (&[Op::List], &["store.list", "claim"], "s3:ListBucket"),
-        (&[Op::Get, Op::Head], &["store.get"], "s3:GetObject"),
+        (&[Op::Get, Op::Head], &["store.get", "store.copy"], "s3:GetObject"),
         (&[Op::Delete, Op::BulkDelete], &["store.delete"], "s3:DeleteObject"),
     ];
     for (denied, failing, advice) in cases {
@@ -80,15 +81,16 @@ fn a_probe_that_cannot_be_removed_harms_nothing(world: &World) {
     );
     fails_in(&world.run("doctor"), &["store.delete"]);
     world.store.s3().stop_intercepting();
-    let [probe] = world.store.keys().try_into().unwrap();
+    let probes = world.store.keys();
+    assert_eq!(probes.len(), 2);
 
     world.upload("42");
     world.run("status").with(json!({ "claim": { "exclusive": true } }));
     world.run("reconcile").exits(0).with(json!({ "listed": 1, "foreign": 0 }));
 
-    world.store.backdate(&probe);
+    probes.iter().for_each(|probe| world.store.backdate(probe));
     fails_in(&world.run("doctor"), &[]);
-    assert_eq!(world.store.get(&probe), None);
+    assert!(probes.iter().all(|probe| world.store.get(probe).is_none()));
 }
 
 fn a_clock_that_is_off_is_named(world: &World) {

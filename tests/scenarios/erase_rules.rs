@@ -163,7 +163,7 @@ fn a_receipt_says_how_long_gcs_may_keep_the_bytes() {
 fn a_protected_file_is_not_served_for_an_erased_owner(world: &World) {
     let shared = "avatars/shared.png";
     world.store.put(shared, png(1));
-    world.import(&[&format!("1,{shared}"), &format!("2,{shared}")]).exits(3);
+    world.import(&[&format!("1,{shared}"), &format!("2,{shared}")]).exits(0);
     world.run("claim --yes").exits(0);
     let (_server, api) = world.api("");
     let signed_in = api.without_token("POST /console/sign-in").body(format!("token={}", api.token)).send();

@@ -31,7 +31,7 @@ fn every_verdict_is_the_one_that_a_dry_run_gives(world: &World) {
     world.plant(&["avatars/notes.txt", "avatars/shared.png", "avatars/9.jpg"]);
     world.plant(&[unknown_key(".staging/42").trim_end_matches(".png")]);
     world.store.put(&unknown_key("7"), "just written");
-    world.import(&["1,avatars/shared.png", "2,avatars/shared.png"]).exits(3);
+    world.import(&["1,avatars/shared.png", "2,avatars/shared.png"]).exits(0);
     world.run("clear 1").exits(0);
     world.run("legacy set avatars/{owner}.jpg").exits(0);
     let before = (world.store.keys(), world.run("history").json());

@@ -97,8 +97,8 @@ fn urls_map_to_their_keys_and_no_image_that_a_row_may_mean_becomes_an_orphan(wor
         "6,avatars/6,6.jpg",
         "7,https://gravatar.example/someone",
     ]);
-    let lines = [4, 5, 6, 7, 8].map(|line| json!({ "line": line }));
-    imported.exits(3).with(json!({ "imported": 2, "refused": 5, "refusals": lines })).says("--relative");
+    let lines = [4, 5, 6, 7].map(|line| json!({ "line": line }));
+    imported.exits(3).with(json!({ "imported": 2, "elsewhere": 1, "refusals": lines })).says("--relative");
     assert!(!imported.stdout.contains("hush"), "{imported}");
 
     world.clean_everything().exits(0).with(json!({ "live": 2, "foreign": 5, "removed": 1 }));
@@ -110,10 +110,10 @@ fn a_shared_file_survives_a_replacement_and_an_erase(world: &World) {
     world.plant(&[default, &pair]);
     world
         .import(&["1,avatars/default.png", "2,avatars/default.png", &format!("3,{pair}")])
-        .exits(3)
+        .exits(0)
         .with(json!({ "imported": 2, "protected": 1 }));
     // The second user of a key can also turn up in a later import.
-    world.import(&[&format!("4,{pair}")]).exits(3).with(json!({ "refused": 1, "protected": 1 }));
+    world.import(&[&format!("4,{pair}")]).exits(0).with(json!({ "elsewhere": 1, "protected": 1 }));
 
     let replacement = world.upload("1");
     world.clean_everything().exits(0).with(json!({ "foreign": 1, "removed": 0 }));

@@ -37,6 +37,8 @@ fn a_name_that_cleanup_freed_can_be_another_owners(world: &World) {
 
     world.run("clear 3").exits(0);
     world.run(format!("sweep {NO_WINDOW}")).exits(0).with(json!({ "trashed": 1 }));
+    let first = world.run("trash list").json()[0]["run"].take();
+    world.run(format!("restore --run {first}")).exits(3).says("used for a newer file");
     world.run(format!("restore {OLD}")).exits(0);
     assert_eq!(world.store.get(OLD).unwrap(), b"owner 3's image");
 }

@@ -12,6 +12,7 @@ on_s3!(
     a_corrected_import_lifts_what_a_wrong_one_protected,
     a_file_that_a_row_no_longer_names_stays_protected_for_a_window,
     a_table_without_the_row_settles_nothing,
+    the_end_of_a_protection_does_not_undo_an_erase,
     a_receipt_names_a_file_that_only_a_refused_row_ties_to_the_owner,
 );
 
@@ -84,7 +85,8 @@ fn a_table_without_the_row_settles_nothing(world: &World) {
 
     world.import(&SHARED[..1]).exits(0).with(json!({ "complete": true, "unprotected": 0 }));
 
-    world.run("protect remove 'avatars/*.png'").exits(0).with(json!({ "lifted": 2 }));
+    world.run("protect remove 'avatars/*.png'").fails(2, "--matching");
+    world.run("protect remove 'avatars/*.png' --matching").exits(0).with(json!({ "lifted": 2 }));
 }
 
 fn a_receipt_names_a_file_that_only_a_refused_row_ties_to_the_owner(world: &World) {
@@ -94,6 +96,21 @@ fn a_receipt_names_a_file_that_only_a_refused_row_ties_to_the_owner(world: &Worl
 
     let keys = json!([{ "key": "avatars/me.png", "state": "protected" }]);
     world.run("erase 1 --yes").exits(3).with(json!({ "receipt": { "keys": keys } }));
+}
+
+fn the_end_of_a_protection_does_not_undo_an_erase(world: &World) {
+    world.plant(&[OLD]);
+    world.import(&[&format!("1,{OLD}")]).exits(0);
+    world.run("claim --yes").exits(0);
+    world.run(format!("protect add {OLD}")).exits(0);
+    world.run("erase 1 --yes").exits(3);
+
+    world.run(format!("protect remove {OLD}")).exits(0);
+
+    world.run("receipt 1").exits(3).with(json!({ "pending": 1 }));
+    world.run(format!("select 1 {OLD}")).fails(2, "deleted");
+    world.run(format!("sweep {NO_WINDOW}")).exits(0).with(json!({ "removed": 1, "trashed": 0 }));
+    world.run("receipt 1").exits(0).with(json!({ "removed": 1 }));
 }
 
 #[test]

@@ -40,7 +40,7 @@ fn a_receipt_names_each_key_and_can_be_had_again(world: &World) {
 fn a_protected_key_stays_pending(world: &World) {
     world.upload("9");
     world.plant(&["avatars/shared.png"]);
-    world.import(&["1,avatars/shared.png", "2,avatars/shared.png"]).exits(3);
+    world.import(&["1,avatars/shared.png", "2,avatars/shared.png"]).exits(0);
     world.run("erase 1 --yes").exits(3).with(json!({ "outcome": "attention" }));
 
     let keys = json!([{ "key": "avatars/shared.png", "state": "protected", "removed_at": null }]);

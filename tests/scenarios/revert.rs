@@ -10,6 +10,7 @@ on_s3!(
     only_one_actors_changes_are_undone_and_a_slot_that_another_changed_is_skipped,
     an_image_in_the_trash_is_restored_and_the_pointer_is_an_imports_again,
     an_image_that_is_gone_and_an_erase_are_skipped,
+    a_strangers_file_under_the_old_name_is_not_selected,
 );
 
 impl World {
@@ -89,6 +90,20 @@ fn an_image_that_is_gone_and_an_erase_are_skipped(world: &World) {
 
     revert.exits(3).with(json!({ "reverted": 0, "skipped": 3 }));
     revert.says("has been erased").says("does not have its image").says("is not in the trash");
+}
+
+fn a_strangers_file_under_the_old_name_is_not_selected(world: &World) {
+    world.plant(&[OLD]);
+    world.import(&[&format!("1,{OLD}")]).exits(0);
+    world.run("claim --yes").exits(0);
+    let before = world.position();
+    let upload = world.upload("1");
+    world.run(format!("sweep {NO_WINDOW}")).exits(0).with(json!({ "trashed": 1 }));
+    world.store.put(OLD, OLD.to_uppercase());
+
+    world.run(format!("revert --to {before} --yes")).exits(3).says("could not be restored");
+
+    world.serves("1", &upload);
 }
 
 #[test]

@@ -77,11 +77,12 @@ fn a_write_during_the_listing_is_noticed_by_a_later_run(world: &World) {
     let reconcile = world.days_ago(2, || world.start("reconcile").until_held_at(&listing));
     world.store.put(IMPORTED, png(2));
     world.store.s3().set_modified(IMPORTED, Utc::now() - TimeDelta::days(1));
-    world.store.once(
+    world.store.always(
         |request| request.op == Op::Head && request.key() == IMPORTED,
         Action::fail(403, "AccessDenied"),
     );
     reconcile.release(&listing).exits(3).with(json!({ "failed": 1 }));
+    world.store.s3().stop_intercepting();
     world.run("queue retry").exits(0);
 
     world.run("sweep").exits(3).with(json!({ "rewritten": 1, "removed": 0 }));
@@ -97,7 +98,7 @@ fn a_name_that_cannot_be_looked_at_fails_alone(world: &World) {
     world.plant(&["avatars/2/photo.jpg", "avatars/3/photo.jpg"]);
     adopt(world);
     world.import(&["2,avatars/2/photo.jpg", "3,avatars/3/photo.jpg"]).exits(0);
-    let is_denied = |key: &str| !key.starts_with("avatars/3/") && key.ends_with("photo.jpg");
+    let is_denied = |key: &str| !key.contains("avatars/3/") && key.ends_with("photo.jpg");
     world.store.always(
         move |request| request.op == Op::Head && is_denied(request.key()),
         Action::fail(403, "AccessDenied"),

@@ -22,6 +22,9 @@ on_s3!(
     a_versioned_bucket_keeps_no_purged_copy,
     a_restore_calls_off_what_a_run_left_in_the_queue,
     a_dry_erase_names_what_would_go_and_changes_nothing,
+    an_erase_takes_the_copy_of_a_file_that_was_healed_for_its_owner,
+    an_erase_names_a_thumbnail_in_the_trash,
+    a_file_that_was_moved_back_by_hand_is_in_place,
 );
 
 pub const OLD: &str = "avatars/1/old.png";
@@ -306,6 +309,54 @@ fn a_dry_erase_names_what_would_go_and_changes_nothing(world: &World) {
     assert_eq!([Op::Put, Op::Delete, Op::BulkDelete].map(|op| world.store.s3().count(op)), [0; 3]);
     assert_eq!(world.history("1"), history);
     world.run("receipt 1").fails(2, "never been erased");
+}
+
+fn an_erase_takes_the_copy_of_a_file_that_was_healed_for_its_owner(world: &World) {
+    world.trash_two_files();
+    let table = [&format!("1,{NEW}") as &str, &format!("2,{OTHER}"), &format!("3,{RANDOM}")];
+    world.import(&table).exits(3).with(json!({ "restored": 1 }));
+
+    world.run("erase 3 --yes").exits(0).with(json!({ "removed": 1, "purged": 1 }));
+
+    world.run(format!("restore {RANDOM}")).exits(3);
+    assert!(!world.store.keys().iter().any(|key| key.ends_with(RANDOM)));
+}
+
+fn an_erase_names_a_thumbnail_in_the_trash(world: &World) {
+    world.plant(&["avatars/ann.png", "avatars/ann_96.png", "avatars/bob.png"]);
+    world.import(&["1,avatars/ann.png", "2,avatars/bob.png"]).exits(0);
+    world.run("claim --yes --exclusive --key-pattern '.*'").exits(0);
+    world.run("clear 1").exits(0);
+    for _ in 0..2 {
+        world.run(format!("reconcile {NO_WINDOW}")).exits(0).with(json!({ "trashed": 1 }));
+    }
+
+    let erase = world.run("erase 1 --yes");
+
+    erase.exits(3).with(json!({ "purged": 1, "unsure": [{ "key": world.store.trash()[0] }] }));
+}
+
+fn a_file_that_was_moved_back_by_hand_is_in_place(world: &World) {
+    world.trash_two_files();
+    world.store.put(OLD, OLD);
+    world.store.remove(&world.store.trash()[0]);
+
+    world.run(format!("restore {OLD}")).exits(0).with(json!({ "in_place": 1 }));
+
+    world.run("protect list").with(json!([{ "key": OLD }]));
+}
+
+#[test]
+fn a_file_that_was_copied_back_by_hand_is_told_by_its_bytes() {
+    let world = World::local();
+    let run = world.trash_two_files();
+    world.store.put(OLD, OLD);
+    world.store.put(RANDOM, RANDOM.to_uppercase());
+
+    world
+        .run(format!("restore --run {run}"))
+        .exits(3)
+        .with(json!({ "in_place": 1, "failures": [{ "key": RANDOM }] }));
 }
 
 #[test]

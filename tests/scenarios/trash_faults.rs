@@ -15,6 +15,8 @@ on_s3!(
     a_receipt_is_not_complete_while_a_copy_stays,
     a_restore_that_is_killed_keeps_its_copy_and_can_be_repeated,
     a_purge_that_has_begun_lets_no_restore_in,
+    a_removal_that_is_called_off_too_late_is_taken_back,
+    the_copy_of_a_restored_file_that_is_gone_again_is_not_purged,
     a_restore_that_an_erase_overtakes_is_taken_back,
 );
 
@@ -121,6 +123,28 @@ fn a_restore_that_is_killed_keeps_its_copy_and_can_be_repeated(world: &World) {
     world.run(format!("restore {OLD}")).exits(0).with(json!({ "in_place": 1 }));
     world.run("trash empty --yes").exits(0).with(json!({ "purged": 1 }));
     assert!(world.store.get(OLD).is_some());
+}
+
+fn a_removal_that_is_called_off_too_late_is_taken_back(world: &World) {
+    world.drop_two_files();
+    let gate = world.store.hold(removes_images);
+    let run = world.start(sweep()).until_held_at(&gate);
+    world.run(format!("restore {OLD}")).exits(0).with(json!({ "in_place": 1 }));
+    world.run("trash empty --yes").exits(3).with(json!({ "purged": 0 }));
+
+    run.release(&gate).exits(0).with(json!({ "removed": 1 }));
+
+    assert_eq!(world.store.get(OLD).unwrap(), OLD.as_bytes());
+}
+
+fn the_copy_of_a_restored_file_that_is_gone_again_is_not_purged(world: &World) {
+    world.trash_two_files();
+    world.run(format!("restore {OLD}")).exits(0);
+    world.store.remove(OLD);
+
+    world.run("trash empty --yes").exits(3).with(json!({ "purged": 1 })).says("gone again");
+
+    world.run(format!("restore {OLD}")).exits(0).with(json!({ "restored": 1 }));
 }
 
 fn a_purge_that_has_begun_lets_no_restore_in(world: &World) {

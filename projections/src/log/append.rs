@@ -186,8 +186,14 @@ const RECORD_ERASURES: &str = "
     ON CONFLICT (owner) DO UPDATE SET erasures = erasures + 1, erased_at = excluded.erased_at";
 
 const ERASE_TRASH: &str = "
+    , erased AS (SELECT new ->> 'owner' AS id FROM fresh WHERE new ->> 'erases')
     UPDATE removals SET to_trash = false, restorable_since = NULL
-    WHERE to_trash AND owner IN (SELECT new ->> 'owner' FROM fresh WHERE new ->> 'erases')";
+    WHERE to_trash AND key IN (
+        SELECT key FROM removals WHERE to_trash AND owner IN erased
+        UNION SELECT object_key FROM events WHERE aggregate_id IN erased AND event_type = 'Uploaded')
+    AND (owner IN erased OR (restore_began_at IS NOT NULL OR answer = 'withdrawn') AND removed_at <= (
+        SELECT max(time) FROM events
+        WHERE object_key = removals.key AND event_type = 'Uploaded' AND concat(aggregate_id) IN erased))";
 
 const END_RESTORES: &str = "
     DELETE FROM protections

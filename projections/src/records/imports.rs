@@ -74,7 +74,7 @@ impl ImportedPointers<'_> {
         let sql = "
             SELECT string_agg(concat(aggregate_id, '\x1f', settled_slot, '\x1f', sequence, '\x1f', event_type, '\x1f',
                 CASE WHEN CASE event_type WHEN 'Selected' THEN payload -> 'Selected' ->> 'imported' IS NOT NULL
-                          ELSE payload -> 'Superseded' ->> 'cause' = 'withdrawn' END
+                          ELSE payload -> 'Superseded' ->> 'cause' IN ('withdrawn', 'reverted') END
                 THEN concat(object_key, '\x1f', coalesce((SELECT concat(size, '\x1f', etag) FROM blobtend.objects
                                                          WHERE key = object_key AND owner = aggregate_id), '\x1f'))
                 ELSE '\x1f\x1f' END), '\x1e')

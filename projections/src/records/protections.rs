@@ -102,21 +102,22 @@ impl Database {
         }
     }
 
-    /// Ends the protections with this very text; or if there are none, those of the keys that it matches.
-    /// Returns how many keys and globs that were.
+    /// Ends the protections with this very text. Returns 1 if there were any.
     pub async fn lift(&self, key_or_glob: &str) -> Result<u64> {
+        self.lift_where("key = $1", key_or_glob).await
+    }
+
+    /// Ends those of every key that a glob matches, and returns how many keys that were.
+    pub async fn lift_matching(&self, glob: &str) -> Result<u64> {
         let matching = "pattern IS NULL AND (SELECT key LIKE pattern FROM (SELECT $1 AS pattern) AS given)";
-        for (condition, text) in [("key = $1", key_or_glob), (matching, &self.pattern(key_or_glob))] {
-            let count = format!("SELECT count(DISTINCT key) FROM blobtend.protections WHERE {condition}");
-            if let lifted @ 1.. = self.sql(&count).text(text).count().await? {
-                self.sql(&format!("DELETE FROM blobtend.protections WHERE {condition}"))
-                    .text(text)
-                    .run()
-                    .await?;
-                return Ok(lifted);
-            }
-        }
-        Ok(0)
+        self.lift_where(matching, &self.pattern(glob)).await
+    }
+
+    async fn lift_where(&self, condition: &str, value: &str) -> Result<u64> {
+        let count = format!("SELECT count(DISTINCT key) FROM blobtend.protections WHERE {condition}");
+        let lifted = self.sql(&count).text(value).count().await?;
+        self.sql(&format!("DELETE FROM blobtend.protections WHERE {condition}")).text(value).run().await?;
+        Ok(lifted)
     }
 
     /// Sets or renews an import's protections. A key that is already deleted keeps its bytes if it still

@@ -4,6 +4,7 @@ mod job;
 mod preview;
 mod receipt;
 mod search;
+mod trashed;
 
 pub use job::erase;
 pub use preview::{ErasePreview, preview_erase};

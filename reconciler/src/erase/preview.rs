@@ -4,13 +4,11 @@ use blobtend_domain::{Event, ObjectKey, OwnerId};
 use serde::Serialize;
 
 use super::job::{report, request};
-use super::search::Search;
+use super::search::{MOST_NAMED, Search};
 use crate::judge::{Rules, Task};
 use crate::observe::rules;
 use crate::reconciler::{Reconciler, enter};
 use crate::run::{Control, Kind, Run, Steer, Stopped};
-
-const MOST_NAMED: usize = 1_000;
 
 /// What an erase would do now. The run's `orphans` counts the keys, and `unsure` names what would stay.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

@@ -1,9 +1,11 @@
 //! The account of an erase: which keys went, when the store confirmed each, and what is pending.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use blobtend_domain::{Actor, Event, EventType, ObjectKey, OwnerId, Reason, Retention, RunId, Time};
-use blobtend_projections::{Database, Erasure, HistoryQuery, QueueEntry, Recorded};
+use blobtend_domain::{
+    Actor, Event, EventType, ObjectKey, OwnerId, Reason, Retention, RunId, Standing, Time,
+};
+use blobtend_projections::{Database, Erasure, HistoryQuery, Known, QueueEntry, Recorded};
 use blobtend_storage::{Place, StoreLocation};
 use serde::Serialize;
 
@@ -108,7 +110,7 @@ pub async fn receipt(
     Ok(Some(Receipt { notes, ..tally.into_receipt(owner, &erasure, run) }))
 }
 
-/// A key counts at its `Deleted`. A protected one may have none, and counts at its first event.
+/// A key counts at its `Deleted`. One that a protection has kept alive counts at its first event.
 async fn account_for(
     database: &Database,
     events: &[Recorded],
@@ -116,22 +118,29 @@ async fn account_for(
     tally: &mut Tally,
 ) -> Result<()> {
     let events: Vec<_> = events.iter().filter(|event| is_covered(event, erasure)).collect();
-    let keys: Vec<_> = events.iter().map(|recorded| recorded.event.key().clone()).collect();
-    let protected = database.protected_among(&keys).await?;
-    let counts_here = |recorded: &&Recorded| match &recorded.event {
-        Event::Deleted { reason: Reason::Overwritten, .. } => false,
-        Event::Deleted { key, recorded, .. } => !(*recorded && protected.contains(key.as_str())),
-        other => protected.contains(other.key().as_str()),
-    };
-    let events: Vec<_> = events.into_iter().filter(counts_here).collect();
     let keys: Vec<_> = events.iter().map(|recorded| recorded.event.key()).collect();
-    // Of the lives that a key had with this owner: the latest, unless the trash still has an earlier one.
-    let mut entries = database.removals_of(&keys).await?;
-    entries.sort_by_key(|entry| entry.trash_key().is_some());
-    let entries: HashMap<_, _> = entries.iter().map(|entry| ((&entry.owner, &entry.key), entry)).collect();
-    for (recorded, key) in events.iter().zip(keys) {
-        let entry = entries.get(&(&recorded.owner, key)).copied();
-        tally.add(recorded.position, key.clone(), entry, protected.contains(key.as_str()));
+    let protected = database.protected_among(&Vec::from_iter(keys.iter().copied().cloned())).await?;
+    let page = database.known_among(&keys).await?;
+    let outlived = |known: &Known<'_>| matches!(known.standing, Standing::Unselected { since } if since <= erasure.erased_at);
+    let mut alive: HashSet<_> =
+        page.rows()?.into_iter().filter(outlived).map(|known| (known.owner, known.key)).collect();
+    let entries = database.removals_of(&keys).await?;
+    let entries: HashMap<_, _> =
+        entries.chunk_by(|a, b| a.key == b.key).filter_map(|its| Some((&its.first()?.key, its))).collect();
+
+    for Recorded { position, owner, event, .. } in events {
+        let key = event.key();
+        let entry = match event {
+            Event::Deleted { reason: Reason::Overwritten, .. } => continue,
+            // An erased copy speaks for the key, from whichever of its lives.
+            Event::Deleted { .. } => entries.get(key).and_then(|entries| {
+                let erased_copy = entries.iter().find(|entry| !entry.to_trash && entry.trash_key().is_some());
+                erased_copy.or(entries.iter().rfind(|entry| entry.owner == *owner))
+            }),
+            _ if alive.remove(&(owner.as_str(), key.as_str())) => None,
+            _ => continue,
+        };
+        tally.add(*position, key.clone(), entry, protected.contains(key.as_str()));
     }
     Ok(())
 }

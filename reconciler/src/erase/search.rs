@@ -6,6 +6,7 @@ use blobtend_projections::Imports;
 use blobtend_storage::{Listed, Sorted, Spool};
 use futures::TryStreamExt;
 
+use super::trashed::trashed_thumbnails;
 use crate::error::Result;
 use crate::judge::{Evidence, Foreign, InLog, Matcher, Rules, Why};
 use crate::legacy::TemplateSince;
@@ -14,7 +15,7 @@ use crate::plan::Plan;
 use crate::run::{Context, Findings, Steer, UnsureFile};
 
 const BATCH: usize = 1_000;
-const MOST_NAMED: usize = 1_000;
+pub(super) const MOST_NAMED: usize = 1_000;
 
 /// An owner as the erase's commit left them.
 pub(super) struct Search {
@@ -31,6 +32,8 @@ struct Found {
     files: Spool<Listed>,
     /// Of those files and the owner's images that another program wrote.
     matcher: Matcher,
+    /// Each copy in the trash: the key that it had, and its own.
+    copies: Spool<(String, String)>,
 }
 
 impl Search {
@@ -41,9 +44,13 @@ impl Search {
         mut rules: Rules,
         findings: &mut Findings,
     ) -> Result<(Plan, Vec<UnsureFile>)> {
-        let found = self.list(context, &mut rules).await?;
+        let mut found = self.list(context, &mut rules).await?;
+        let copies = std::mem::take(&mut found.copies);
+        let mut unsure =
+            trashed_thumbnails(context, &self.owner, self.adopted_keys().collect(), copies).await?;
+        findings.counts.foreign += unsure.len() as u64;
         let mut candidates = self.that_may_be_theirs(context, &rules, found, findings).await?;
-        let (mut plan, mut unsure) = (Plan::default(), Vec::new());
+        let mut plan = Plan::default();
         while let Some(key) = candidates.next().transpose()? {
             let Some((key, why)) = plan.consider(&rules, key)? else { continue };
             match why {
@@ -74,10 +81,14 @@ impl Search {
     /// Also adds to the rules any other database that it comes across.
     async fn list(&self, context: &Context<'_>, rules: &mut Rules) -> Result<Found> {
         let (store, prefix) = (context.store, context.store.prefix());
-        let mut found = Found { files: Spool::default(), matcher: Matcher::new(prefix.clone()) };
+        let mut found = Found {
+            files: Spool::default(),
+            matcher: Matcher::new(prefix.clone()),
+            copies: Spool::default(),
+        };
         let mut add = |file: Listed| {
-            if prefix.split_trash(&file.name).is_some() {
-                return Ok(());
+            if let Some((_, key)) = prefix.split_trash(&file.name) {
+                return found.copies.push((key.to_owned(), file.name));
             }
             rules.neighbours.below.extend(
                 Prefix::marked_by(&file.name)
@@ -118,7 +129,7 @@ impl Search {
         &self,
         context: &Context<'_>,
         rules: &Rules,
-        Found { files, mut matcher }: Found,
+        Found { files, mut matcher, .. }: Found,
         findings: &mut Findings,
     ) -> Result<Sorted<Evidence>> {
         let (database, folders) = (context.database, rules.prefix.folders_of(&self.owner));

@@ -48,7 +48,7 @@ pub(crate) async fn carry_out<'run>(
     };
     remove_versions(context, hidden, &mut pace, &mut journal.findings).await?;
     let period: TrashPeriod = database.setting().await?.unwrap_or_default();
-    expire_trash(context, period.window().cutoff(context.now()), None).await?;
+    expire_trash(context, period.window().cutoff(context.now()), None, &mut journal.findings).await?;
     purge(context, None, &mut pace, journal).await?;
     count_queue(database, None, &mut journal.findings.counts).await?;
     Ok(pace)

@@ -86,12 +86,14 @@ impl Matcher {
     }
 }
 
-/// The same guess, for one pair.
+/// The same guess, for one pair that were both a slot's. `me.png` after `me.jpg` is just a new image.
 pub(crate) fn is_built_on(prefix: &Prefix, name: &str, original: &ObjectKey) -> bool {
     let (path, original) = (inside(prefix, name), inside(prefix, original.as_str()));
     let (all, stem) =
         (Vec::from_iter(words(path)), Vec::from_iter(words(stem_of(original)).take(STEM_WORDS)));
+    let is_namesake = stem_of(path) == stem_of(original) && folders(path).eq(folders(original));
     !stem.is_empty()
+        && !is_namesake
         && all.windows(stem.len()).any(|run| run == stem)
         && required_folders(original).all(|folder| folders(path).any(|own| own == folder))
 }
@@ -99,8 +101,17 @@ pub(crate) fn is_built_on(prefix: &Prefix, name: &str, original: &ObjectKey) -> 
 /// Whether a reference of `owner`'s to this name surely means the file that was trashed under it. A new
 /// `me.jpg` may be someone else's.
 pub fn may_heal(key: &ObjectKey, owner: &OwnerId, trashed_for: &OwnerId) -> bool {
-    let is_random = |word: &str| is_id(word) && word.contains(char::is_alphabetic);
-    owner == trashed_for || plain_words(stem_of(key.as_str())).any(is_random)
+    owner == trashed_for || is_random(stem_of(key.as_str()))
+}
+
+/// Stricter than [`is_id`], as here a wrong guess shows one person's image for another.
+fn is_random(stem: &str) -> bool {
+    let is_mixed = |run: &str| {
+        let letters: Vec<_> =
+            run.bytes().filter(u8::is_ascii_alphanumeric).map(|byte| byte.is_ascii_alphabetic()).collect();
+        letters.len() >= 16 && letters.chunk_by(bool::eq).count() >= 6
+    };
+    stem.split(|c: char| !c.is_ascii_hexdigit() && c != '-').chain(plain_words(stem)).any(is_mixed)
 }
 
 /// Those of every original that this path could be built on.
@@ -199,6 +210,22 @@ impl Filter {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_name_that_nobody_would_type_is_random() {
+        for stem in ["8f14e45fceea167a", "me-3f2504e0-4f89-11d3-9a0c-0305e82c3301", "V1StGXR8Z5jdHi6B3myT"] {
+            assert!(is_random(stem), "{stem}");
+        }
+        for stem in [
+            "me",
+            "ProfilePicture2024",
+            "IMG_20240101_120000",
+            "Screenshot2024-01-01at12",
+            "1700000000000000",
+        ] {
+            assert!(!is_random(stem), "{stem}");
+        }
+    }
 
     fn is_built_on(original: &str, file: &str) -> bool {
         let mut matcher = Matcher::new(Prefix::default());

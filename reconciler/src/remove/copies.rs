@@ -65,6 +65,35 @@ impl Copies {
         Ok(Self(copies))
     }
 
+    /// Puts back the files whose removals were called off when the request was already on its way.
+    pub async fn take_back<'a>(
+        &self,
+        context: &Context<'_>,
+        sent: impl Iterator<Item = &'a Due>,
+    ) -> Result<()> {
+        let sent: HashMap<_, _> =
+            sent.filter(|due| self.0.contains_key(&due.key)).map(|due| (&due.key, due.round)).collect();
+        let mut entries = context.database.removals_of(&Vec::from_iter(sent.keys().copied())).await?;
+        entries.retain(|entry| {
+            entry.withdrawn && entry.restorable_since.is_some() && sent.get(&entry.key) == Some(&entry.round)
+        });
+        let copy_back = |entry: QueueEntry| async move {
+            let Some(Ok(copy)) = entry.trash_key().map(ObjectKey::try_from) else { return Ok(()) };
+            match context.store.copy_back(&copy, &entry.key, entry.was_public).await? {
+                Copied::Whole(_) | Copied::Taken => {}
+                _ => {
+                    tracing::warn!(key = %entry.key, "its removal was called off too late; `blobtend restore` puts it back")
+                }
+            }
+            Result::<_>::Ok(())
+        };
+        futures::stream::iter(entries)
+            .map(copy_back)
+            .buffer_unordered(context.store.copies_at_once())
+            .try_collect()
+            .await
+    }
+
     pub fn of(&self, key: &ObjectKey) -> Option<&Copy> {
         self.0.get(key)
     }

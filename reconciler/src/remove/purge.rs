@@ -1,21 +1,59 @@
 //! Removes copies from the trash. A commit gives a copy up first, so no restore can be counting on it.
 
+use std::collections::HashSet;
+
 use blobtend_domain::{ObjectKey, OwnerId, RunId, Time};
 use blobtend_projections::{QueueEntry, TrashFilter};
 use blobtend_storage::{Proof, Removal, Store, Target};
 
 use super::pace::{Backlog, Pace};
 use crate::error::Result;
+use crate::judge::InStore;
+use crate::observe::look_at_all;
 use crate::own::Ownership;
-use crate::run::{Context, Counts, Journal, Steer};
+use crate::run::{Context, Counts, Findings, Journal, Steer};
 
 const BATCH: usize = 4 * Store::REMOVAL_BATCH;
 
 /// Gives up the copies that have been in the trash since `cutoff`: all, or one run's.
-pub(crate) async fn expire_trash(context: &Context<'_>, cutoff: Time, run: Option<RunId>) -> Result<()> {
-    while context.database.expire_trash(cutoff, run).await? > 0 {
+pub(crate) async fn expire_trash(
+    context: &Context<'_>,
+    cutoff: Time,
+    run: Option<RunId>,
+    findings: &mut Findings,
+) -> Result<()> {
+    let (database, mut last, mut lost) = (context.database, None, None);
+    while database.expire_trash(cutoff, run).await? > 0 {
         context.control.check()?;
     }
+    // A remover that stalled may have taken a file that was spared, and then its copy is all there is.
+    loop {
+        let mut spared = database.trash(TrashFilter::Spared(cutoff, run), last.as_ref(), BATCH).await?;
+        let Some(end) = spared.last() else { break };
+        last = Some(end.clone());
+        spared.retain(|entry| !entry.may_be_under_way(context.started_at));
+        let keys: Vec<_> = spared.iter().map(|entry| &entry.key).collect();
+        let protected = database.protected_among(&Vec::from_iter(keys.iter().copied().cloned())).await?;
+        let page = database.known_among(&keys).await?;
+        let recorded: HashSet<_> = page.rows()?.into_iter().map(|known| known.key).collect();
+        let (referenced, mut needless): (Vec<_>, Vec<_>) = spared.iter().partition(|entry| {
+            protected.contains(entry.key.as_str()) || recorded.contains(entry.key.as_str())
+        });
+        let looks = look_at_all(context, &Vec::from_iter(referenced.iter().map(|entry| &entry.key))).await?;
+        for (entry, seen) in referenced.into_iter().zip(looks) {
+            match seen {
+                Ok(InStore::File { .. }) => needless.push(entry),
+                _ => drop(lost.get_or_insert_with(|| entry.key.clone())),
+            }
+        }
+        database.expire_spared(&needless, cutoff).await?;
+    }
+    findings.needs.extend(lost.map(|key| {
+        format!(
+            "restored files are gone again, such as {key}, so their copies stay in the trash; restore them, or lift \
+             their protection"
+        )
+    }));
     Ok(())
 }
 

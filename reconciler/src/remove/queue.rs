@@ -203,6 +203,7 @@ impl Remover<'_> {
                 (Removal::Failed(error), _) => refused.push((due, error)),
             }
         }
+        let sent = (freed.len() + unverified.len() + hidden.len() + absent.len()) as u64;
         let freed = database.finish_removals(&freed, "removed", run).await?;
         let unverified = database.finish_removals(&unverified, "removed", run).await?;
         let hidden = database.finish_removals(&hidden, "hidden", run).await?;
@@ -214,6 +215,9 @@ impl Remover<'_> {
             database.fail_removals(&failures).await?;
         }
         let gone = [freed, unverified, hidden, absent];
+        if gone.iter().map(|it| it.count).sum::<u64>() < sent {
+            self.copies.take_back(self.context, entries.into_values()).await?;
+        }
         let done = Counts {
             removed: gone.iter().map(|it| it.count).sum(),
             trashed: gone.iter().map(|it| it.trashed).sum(),

@@ -69,7 +69,9 @@ impl RemovalState {
             Self::Rewritten => {
                 "the name was written again, perhaps by another program, so the bytes were kept"
             }
-            Self::Unqueued => "no removal is on record; the next reconcile queues the bytes if it finds them",
+            Self::Unqueued => {
+                "no removal is on record; an erase or a reconcile queues the bytes if it finds them"
+            }
         }
     }
 
@@ -100,7 +102,7 @@ pub(crate) fn why_deleted(reason: Reason) -> &'static str {
     match reason {
         Reason::Superseded => "it had been replaced or cleared for a whole retention window",
         Reason::NeverSelected => "it was stored and never selected",
-        Reason::Unrecorded => "no writer ever committed it",
+        Reason::Unrecorded => "the log did not know it",
         Reason::Staged => "it was staged for a direct upload that had ended",
         Reason::Retired => "it was a legacy object whose pointer had moved on",
         Reason::Erased => "its owner was erased",

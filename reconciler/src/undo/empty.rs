@@ -17,7 +17,7 @@ pub async fn empty_trash(
     let work = async {
         enter(&context, &mut journal.findings).await?;
         control.begin(Phase::Removing);
-        expire_trash(&context, context.started_at, of_run).await?;
+        expire_trash(&context, context.started_at, of_run, &mut journal.findings).await?;
         purge(&context, None, &mut Pace::new(&context, reconciler.removal), &mut journal).await?;
         if !context.database.trash(TrashFilter::Restorable(of_run), None, 1).await?.is_empty() {
             let kept = "files that something references stay in the trash; `blobtend trash list` says why";

@@ -45,7 +45,7 @@ pub(crate) async fn heal(
     }
     findings.needs.extend(example.map(|key| {
         format!(
-            "{} were in use and missing, and have been restored from the trash, such as {key}; find out what removed them",
+            "{} in use and missing, and restored from the trash, such as {key}; find out what removed them",
             findings.counts.restored
         )
     }));

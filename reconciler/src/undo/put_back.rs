@@ -6,9 +6,10 @@ use blobtend_domain::{Event, Grounds, Nominee, ObjectKey};
 use blobtend_projections::QueueEntry;
 use blobtend_storage::Copied;
 use futures::{StreamExt, TryStreamExt};
+use sha2::{Digest, Sha256};
 
 use crate::error::Result;
-use crate::judge::{Fate, InStore, Rules, may_heal};
+use crate::judge::{Fate, InStore, Rules};
 use crate::observe::look_at;
 use crate::remove::{Backlog, Pace};
 use crate::run::{Context, Steer};
@@ -98,12 +99,21 @@ async fn those_with_a_place(
             | Event::Superseded { key, size, .. } => Some((key, (&last.owner, *size))),
         })
         .collect();
+    let latest =
+        context.database.latest_removals(&Vec::from_iter(entries.iter().map(|entry| &entry.key))).await?;
+    let has_later_life = |entry: &QueueEntry| {
+        living.contains_key(&entry.key)
+            || latest.get(&entry.key).is_some_and(|latest| latest.round > entry.round)
+    };
     let mut refused = Vec::new();
     entries.retain(|entry| {
         let copy = entry.trash_key().unwrap_or_default();
         let why = match living.get(&entry.key) {
-            Some((owner, size)) if *size != entry.size || !may_heal(&entry.key, owner, &entry.owner) => {
+            Some((owner, size)) if *size != entry.size || !entry.was_spared() => {
                 format!("its name now belongs to a newer file, of owner `{owner}`; the old one is at {copy}")
+            }
+            _ if has_later_life(entry) && !entry.was_spared() => {
+                format!("its name has been used for a newer file since; the old one is at {copy}")
             }
             _ if !rules.prefix.contains(&entry.key) && !copy.starts_with(rules.prefix.as_str()) && !copy.is_empty() => {
                 format!("it was removed under another prefix, where this database writes nothing; copy it from {copy}")
@@ -170,9 +180,12 @@ async fn restore_one(
             "something has written to its copy, {copy}; compare it with a backup"
         ))),
         Copied::Taken => rehearse(context, before).await?,
-        Copied::Absent => {
-            Attempt::Hopeless(format!("something has removed its copy, {copy}; only a backup can have it"))
-        }
+        Copied::Absent => match rehearse(context, before).await? {
+            Attempt::Ended(PutBack::Restored) => Attempt::Hopeless(format!(
+                "something has removed its copy, {copy}; only a backup can have it"
+            )),
+            other => other,
+        },
         Copied::Throttled => Attempt::Throttled,
         Copied::Failed(why) => {
             Attempt::Ended(PutBack::Failed(format!("{why}; the copy stays, so restore it again then")))
@@ -188,6 +201,7 @@ async fn rehearse(context: &Context<'_>, entry: &QueueEntry) -> Result<Attempt> 
     };
     let has_its_bytes =
         matches!(&seen, InStore::File { size, etag, .. } if *size == entry.size && *etag == entry.etag);
+    let has_its_size = matches!(&seen, InStore::File { size, .. } if *size == entry.size);
     let never_left =
         entry.removed_at.is_none() && seen != InStore::Absent && (entry.kept_at.is_none() || entry.withdrawn);
     Ok(match copy_of(entry) {
@@ -200,6 +214,13 @@ async fn rehearse(context: &Context<'_>, entry: &QueueEntry) -> Result<Attempt> 
         )),
         None => Attempt::Hopeless("it was gone before it could be copied to the trash".into()),
     })
+}
+
+async fn sha256(context: &Context<'_>, key: &ObjectKey) -> Result<Option<Vec<u8>>> {
+    let Some((_, body)) = context.store.stream(key).await? else { return Ok(None) };
+    let hasher =
+        body.try_fold(Sha256::new(), |hasher, bytes| std::future::ready(Ok(hasher.chain_update(bytes))));
+    Ok(Some(hasher.await?.finalize().to_vec()))
 }
 
 fn copy_of(entry: &QueueEntry) -> Option<ObjectKey> {

@@ -51,6 +51,7 @@ pub(super) async fn restore_named(
         let owners = blobtend.db().rehearse(&batch.iter().map(request).collect::<Vec<_>>()).await?;
         for (entry, owner) in batch.iter().zip(owners) {
             if let Image::Found(Object { key, .. }) = &entry.image
+                && owner.facts.erasures == 0
                 && owner.avatar.admit(&entry.row(), &owner.facts) != Admission::Outdated
             {
                 keys.get_or_insert_default().push(key.clone())?;

@@ -4,6 +4,7 @@
 
 use std::io::{self, Write};
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 use std::{fmt::Display, fs};
 
 use blobtend::{
@@ -19,9 +20,16 @@ use crate::{Exit, Failure};
 
 /// Shows that a folder is the demo's own, and may be emptied.
 const MARKER: &str = ".blobtend-demo";
+const ANOTHER_PROGRAMS_FILE: &str = "avatars/104/0123456789abcdef0123456789abcdef.png";
 const WINDOW: &str = "2s";
-const SUGGESTIONS: [&str; 5] =
-    ["history 102", "show 101 --at 3", "audit verify", "download 101 -o avatar.png", "erase 103"];
+const SUGGESTIONS: [&str; 6] = [
+    "history 102",
+    "trash list",
+    "show 101 --at 3",
+    "audit verify",
+    "download 101 -o avatar.png",
+    "erase 103",
+];
 
 #[derive(Serialize)]
 struct Demo<'a> {
@@ -71,6 +79,7 @@ pub async fn run(session: &Session, folder: &Path) -> Result<Exit, Failure> {
 
     demo.step("The real run, on the right database.")?;
     demo.show(&blobtend.reconcile(ReconcileOptions::default(), &session.control).await?)?;
+    demo.undo_a_wrong_cleanup(blobtend, folder).await?;
     demo.step("Every current image downloads, and matches its SHA-256.")?;
     for owner in owners()? {
         demo.show(&blobtend.avatar(&owner).download().await?.0)?;
@@ -104,6 +113,24 @@ impl Demo<'_> {
         self.say(format_args!("left behind: {}", abandoned.key()), json!({ "abandoned": abandoned.key() }))?;
         drop(abandoned);
         self.show(&third.pointer().await?)
+    }
+
+    async fn undo_a_wrong_cleanup(&mut self, blobtend: &Blobtend, folder: &Path) -> Result<(), Failure> {
+        let control = &self.session.control;
+        self.step(
+            "Another program uses a file here, and nobody has said so. The next run takes it for an orphan.",
+        )?;
+        let path = folder.join("objects").join(ANOTHER_PROGRAMS_FILE);
+        plant(&path, &picture(8)?).map_err(|why| Failure::bad_file("write", &path, why))?;
+        let run = blobtend.reconcile(ReconcileOptions::default(), control).await?;
+        self.show(&run)?;
+
+        self.step("That was wrong, and it can be undone: the file is in the trash.")?;
+        let restored = blobtend.restore_run(run.id, false, control).await?;
+        self.show(&restored.run)?;
+        let is_back = blobtend.explain(ANOTHER_PROGRAMS_FILE).await?.stored == Some(true);
+        let place = if is_back { "is back, and protected from the next run" } else { "is not back" };
+        self.say(format_args!("{ANOTHER_PROGRAMS_FILE} {place}"), json!({ "is_back": is_back }))
     }
 
     fn step(&mut self, title: &'static str) -> Result<(), Failure> {
@@ -187,6 +214,14 @@ fn start_afresh(folder: &Path) -> Result<(), Failure> {
         fs::write(folder.join(MARKER), "`blobtend demo` starts afresh in this folder each time.\n")
     };
     prepare().map_err(|why| Failure::bad_file("use the folder", folder, why))
+}
+
+/// As if it had been there since yesterday.
+fn plant(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    path.parent().map(fs::create_dir_all).transpose()?;
+    let mut file = fs::File::create(path)?;
+    file.write_all(bytes)?;
+    file.set_modified(SystemTime::now() - Duration::from_secs(24 * 60 * 60))
 }
 
 fn on_the_demo(folder: &Path, command: &str) -> String {

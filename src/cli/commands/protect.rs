@@ -26,9 +26,12 @@ pub enum Action {
     },
     /// Lift a protection, whatever set it
     Remove {
-        /// As `protect list` prints it, or a glob for the keys that it matches
+        /// As `protect list` prints it
         #[arg(value_name = "KEY_OR_GLOB")]
         key: String,
+        /// Lift the protection of every key that the glob matches
+        #[arg(long)]
+        matching: bool,
     },
     /// List what is protected, and why
     List,
@@ -50,7 +53,10 @@ pub async fn run(session: &Session, action: Option<Action>) -> Result<Exit, Fail
         Action::Add { key, why } => {
             session.show(&Added { called_off: blobtend.protect(&key, why.as_deref()).await? })
         }
-        Action::Remove { key } => session.show(&Lifted { lifted: blobtend.unprotect(&key).await? }),
+        Action::Remove { key, matching: true } => {
+            session.show(&Lifted { lifted: blobtend.unprotect_matching(&key).await? })
+        }
+        Action::Remove { key, .. } => session.show(&Lifted { lifted: blobtend.unprotect(&key).await? }),
         Action::List => session.show(&Streamed::paged(move |last: Option<Protection>| {
             let blobtend = blobtend.clone();
             async move { blobtend.protections(last.as_ref().map(|last| last.key.as_str()), PAGE).await }

@@ -93,6 +93,9 @@ impl View for Receipt {
                 let answer = key.answer.as_deref().unwrap_or_default();
                 writeln!(out, "  {}  {answer} at {}, run {run}", key.key, time(at))
             }
+            (None, None) => {
+                writeln!(out, "  {}  not removed; whatever still has that name is listed below", key.key)
+            }
             (why, _) => {
                 writeln!(out, "  {}  pending: {}", key.key, printable(why.as_deref().unwrap_or_default()))
             }

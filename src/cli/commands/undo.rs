@@ -126,7 +126,7 @@ impl View for Streamed<TrashedFile> {
         if files.peek().is_none() {
             return writeln!(out, "The trash has no such files.");
         }
-        writeln!(out, "  RUN  PURGED FROM                 SIZE  KEY")?;
+        writeln!(out, "  RUN  PURGE AT                    SIZE  KEY")?;
         files.try_for_each(|file| {
             let TrashedFile { key, size, run, restored_at, purge_at, .. } = file?;
             let run = run.map(|run| run.to_string()).unwrap_or_default();
@@ -195,6 +195,12 @@ impl View for RevertView {
             done.read_as,
             if done.dry_run { " (nothing was changed)" } else { "" }
         )?;
+        if done.reverted + done.unchanged + done.skipped == 0 {
+            return writeln!(
+                out,
+                "No such slot has changed since; `blobtend history --since TIME` shows who changed what."
+            );
+        }
         write_row(out, done.reverted, "reverted", "")?;
         let rows = [
             (done.cleared, "cleared", "of those had no image then"),

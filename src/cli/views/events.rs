@@ -30,6 +30,9 @@ pub fn write_event(recorded: &Recorded, with_owner: bool, out: &mut dyn Write) -
     let detail = match event {
         Event::Uploaded { size, .. } => Size(*size).to_string(),
         Event::Verified(verification) => format!("by {}", word(verification.check)),
+        Event::Selected { slot, revision, reverted: true, .. } => {
+            format!("[{slot}] revision {revision}, reverted")
+        }
         Event::Selected { slot, revision, .. } => format!("[{slot}] revision {revision}"),
         Event::Superseded { slot, cause, .. } => format!("[{slot}] {}", word(cause)),
         Event::Deleted { reason, run: Some(run), .. } => format!("{}, run {run}", word(reason)),

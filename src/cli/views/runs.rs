@@ -154,7 +154,9 @@ fn write_counts(counts: &Counts, out: &mut dyn Write) -> Result<()> {
         (counts.rewritten, "rewritten", "since they were judged; kept".into()),
         (counts.hook_accepted, "messages", "accepted by the cache hook".into()),
     ];
-    for (count, name, remark) in rows.into_iter().filter(|(count, name, _)| *count > 0 || *name == "orphans")
+    for (count, name, remark) in rows
+        .into_iter()
+        .filter(|(count, name, _)| *count > 0 || *name == "orphans" && counts.restored + counts.purged == 0)
     {
         write_row(out, count, name, &remark)?;
     }

@@ -1,9 +1,9 @@
 //! Checks each image in the store, and asks its aggregate to go back to it.
 
 use blobtend_domain::{
-    Check, Command, Likeness, Object, ObjectKey, Refusal, Reversal, Standing, Verification,
+    Check, Command, Likeness, Object, ObjectKey, Refusal, Reversal, Standing, Time, Verification,
 };
-use blobtend_projections::Request;
+use blobtend_projections::{Database, Request};
 use blobtend_reconciler::{Control, Phase, Steer};
 use blobtend_storage::{Spool, Store};
 use futures::{StreamExt, TryStreamExt};
@@ -21,6 +21,7 @@ pub(super) async fn commit(
     blobtend: &Blobtend,
     steps: Spool<Step>,
     cut: &Cut,
+    restores_began_at: Time,
     done: &mut Reverted,
     control: &Control,
 ) -> Result<()> {
@@ -28,11 +29,14 @@ pub(super) async fn commit(
     let (database, metadata, mut steps) = (blobtend.db(), blobtend.metadata(), steps.into_sorted()?);
     while steps.peek().is_some() {
         control.check()?;
-        let (batch, seen_at) = (steps.next_batch(BATCH)?, database.now().await?);
+        let (mut batch, seen_at) = (steps.next_batch(BATCH)?, database.now().await?);
         control.advance(batch.len());
+        if !done.dry_run {
+            skip_unrestored(database, &mut batch, restores_began_at, done).await?;
+        }
         let mut images = check_images(blobtend, &batch, done.dry_run).await?.into_iter();
         let mut requests = Vec::new();
-        for Step { owner, slot, image, imported, expected } in batch {
+        for Step { owner, slot, image, imported, expected, .. } in batch {
             match image.and_then(|_| images.next()).transpose() {
                 Ok(image) => {
                     let command = Command::Revert(Reversal {
@@ -73,6 +77,28 @@ pub(super) async fn commit(
     Ok(())
 }
 
+async fn skip_unrestored(
+    database: &Database,
+    steps: &mut Vec<Step>,
+    since: Time,
+    done: &mut Reverted,
+) -> Result<()> {
+    let deleted =
+        steps.iter().filter(|step| step.needs_restore).filter_map(|step| Some(&step.image.as_ref()?.0));
+    let entries = database.latest_removals(&deleted.collect::<Vec<_>>()).await?;
+    let is_back = |key: &ObjectKey| entries.get(key).is_some_and(|entry| entry.restored_at >= Some(since));
+    let is_away =
+        |step: &mut Step| step.needs_restore && !step.image.as_ref().is_some_and(|(key, _)| is_back(key));
+    steps.extract_if(.., is_away).try_for_each(|Step { owner, slot, image, .. }| {
+        let key = image.map(|(key, _)| key.to_string()).unwrap_or_default();
+        done.skip(
+            owner,
+            slot,
+            format!("its image {key} could not be restored; `blobtend restore KEY` says why"),
+        )
+    })
+}
+
 /// For each step that has an image: a fresh check of it, or why the slot cannot show it.
 async fn check_images(
     blobtend: &Blobtend,
@@ -102,9 +128,6 @@ async fn check(
         Some((Likeness::Same, fresh)) => Ok(fresh),
         Some(_) => Err(format!("its image {key} has been overwritten")),
         None if is_dead && is_dry => Ok(earlier),
-        None if is_dead => {
-            Err(format!("its image {key} could not be restored; `blobtend restore KEY` says why"))
-        }
         None => Err(format!("the store does not have its image {key}")),
     })
 }

@@ -85,11 +85,12 @@ impl Blobtend {
                 Reverted { dry_run: options.dry_run, read_as: cut.read_as.clone(), ..Reverted::default() };
             let moves = moves::since(self.db(), &cut, &options, control).await?;
             let plan::Plan { steps, in_trash } = plan::make(self.db(), moves, &mut done, control).await?;
+            let began_at = self.db().now().await?;
             if let Some(keys) = in_trash {
                 let run = self.restore_keys(keys, options.dry_run, control).await?.run;
                 (done.restored, done.restore_run) = (run.counts.restored, Some(run.id));
             }
-            commit::commit(self, steps, &cut, &mut done, control).await?;
+            commit::commit(self, steps, &cut, began_at, &mut done, control).await?;
             Ok(done)
         };
         control.supervise(work).await

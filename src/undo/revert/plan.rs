@@ -29,6 +29,8 @@ pub(super) struct Step {
     /// With its size.
     pub image: Option<(ObjectKey, u64)>,
     pub imported: bool,
+    /// Its key was deleted since, so only a restore can vouch for what lies under the name.
+    pub needs_restore: bool,
     pub expected: Revision,
 }
 
@@ -100,7 +102,14 @@ pub(super) async fn make(
             if let Some(key) = key.filter(|_| !deaths.is_empty()) {
                 plan.in_trash.get_or_insert_default().push(key.clone())?;
             }
-            plan.steps.push(Step { owner, slot, image, imported, expected: revision })?;
+            plan.steps.push(Step {
+                owner,
+                slot,
+                image,
+                imported,
+                needs_restore: !deaths.is_empty(),
+                expected: revision,
+            })?;
         }
     }
     Ok(plan)

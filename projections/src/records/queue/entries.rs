@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use blobtend_domain::{ObjectKey, OwnerId, RunId, Time};
+use chrono::TimeDelta;
 use serde::Serialize;
 
 use crate::Database;
@@ -93,12 +94,22 @@ impl QueueEntry {
     }
 
     /// Whether a file that was seen under the name at this time may begin another life. A removal that
-    /// is called off may have been sent already, which only a copy makes harmless.
+    /// is called off may have been sent already, which only a copy or some time makes harmless.
     pub(crate) fn frees_name_by(&self, seen_at: Time) -> bool {
         if self.withdrawn {
-            return self.to_trash;
+            return self.to_trash || !self.may_be_under_way(seen_at);
         }
         self.kept_at.is_some() || self.restored_at.is_some() || self.removed_at.is_some_and(|at| at < seen_at)
+    }
+
+    /// Whether a run may still be acting on it, under a proof from before it was called off.
+    pub fn may_be_under_way(&self, now: Time) -> bool {
+        self.withdrawn && self.kept_at.is_some_and(|at| now - at < TimeDelta::minutes(2))
+    }
+
+    /// Whether its file was restored, or never left.
+    pub fn was_spared(&self) -> bool {
+        self.restore_began_at.is_some() || self.withdrawn
     }
 
     pub(super) fn id(&self) -> (&ObjectKey, u64) {

@@ -40,7 +40,9 @@ pub enum TrashFilter<'a> {
     Restorable(Option<RunId>),
     /// Those that this run deleted, and that have yet to be moved.
     NotYetMoved(RunId),
-    /// With a copy that is to go now: all, or this owner's.
+    /// With a copy that is due, of a file that was restored or never left: all, or one run's.
+    Spared(Time, Option<RunId>),
+    /// With a copy that is to go now: all, or those of the keys that this owner has had.
     ToPurge(Option<&'a OwnerId>),
 }
 
@@ -105,16 +107,32 @@ impl Database {
                 format!("removals.removed_at IS NULL AND to_trash AND {}", of_run("$4")),
                 Some(run.to_string()),
             ),
-            TrashFilter::ToPurge(owner) => {
-                (format!("{TO_PURGE} AND coalesce(owner = $4, true)"), owner.map(OwnerId::to_string))
-            }
+            TrashFilter::Spared(_, run) => (
+                format!(
+                    "restorable_since <= $5::timestamptz AND {}
+                     AND (restored_at IS NOT NULL OR restore_began_at IS NULL AND removals.answer = 'withdrawn')",
+                    of_run("$4")
+                ),
+                run.map(|run| run.to_string()),
+            ),
+            TrashFilter::ToPurge(owner) => (
+                format!(
+                    "{TO_PURGE} AND ($4 IS NULL OR (SELECT true FROM blobtend.events
+                                     WHERE object_key = removals.key AND concat(aggregate_id) = $4 LIMIT 1))"
+                ),
+                owner.map(OwnerId::to_string),
+            ),
         };
         let sql = format!(
             "SELECT {COLUMNS} FROM blobtend.removals WHERE {condition} AND (key, round) > ($1, $2)
              ORDER BY key, round LIMIT $3"
         );
         let (key, round) = after.map_or(("", 0), |entry| (entry.key.as_str(), entry.round));
-        self.sql(&sql).text(key).integer(round).integer(limit).maybe_text(value).all().await
+        let statement = self.sql(&sql).text(key).integer(round).integer(limit).maybe_text(value);
+        match filter {
+            TrashFilter::Spared(cutoff, _) => statement.time(cutoff.max(Time::UNIX_EPOCH)).all().await,
+            _ => statement.all().await,
+        }
     }
 
     /// Of everyone, or of one owner.
@@ -128,11 +146,11 @@ impl Database {
     }
 
     /// Gives up some copies that have been in the trash since `cutoff`; from then on nothing restores
-    /// them. Returns how many. It spares what is referenced or being restored, and is not back in place.
+    /// them. Returns how many. It leaves out what is referenced, and what a restore has touched.
     pub async fn expire_trash(&self, cutoff: Time, run: Option<RunId>) -> Result<u64> {
         let due = format!(
             "restorable_since <= $1::timestamptz AND {}
-             AND (restored_at IS NOT NULL OR restore_began_at IS NULL AND NOT {})",
+             AND restore_began_at IS NULL AND answer <> 'withdrawn' AND NOT {}",
             of_run("$2"),
             is_protected("removals.key")
         );
@@ -147,6 +165,13 @@ impl Database {
         let expired =
             self.sql(&sql).time(cutoff.max(Time::UNIX_EPOCH)).maybe_text(run).column::<i64>().await?;
         Ok(expired.len() as u64)
+    }
+
+    /// Gives up [spared](TrashFilter::Spared) files' copies, unless a restore has begun since `cutoff`.
+    pub async fn expire_spared(&self, entries: &[&QueueEntry], cutoff: Time) -> Result<()> {
+        let only_if = &format!("restorable_since <= $3::timestamptz AND {}", self.durably());
+        let update = Update { set: "restorable_since = NULL", only_if, returning: "round" };
+        self.update_entries::<(i64,)>(ids(entries), update, |it| it.time(cutoff)).await.map(drop)
     }
 
     /// Records that copies are gone. Returns their entries, without those that another run recorded first.
