@@ -360,6 +360,19 @@ fn a_file_that_was_copied_back_by_hand_is_told_by_its_bytes() {
 }
 
 #[test]
+fn another_owners_restored_file_of_the_same_name_does_not_hold_up_an_erase() {
+    let world = World::local();
+    world.plant(&["avatars/ann/me.png", "avatars/bob/me.png"]);
+    world.import(&["1,avatars/ann/me.png", "2,avatars/bob/me.png"]).exits(0);
+    world.run("claim --yes").exits(0);
+    world.run("clear 2").exits(0);
+    world.run(format!("sweep {NO_WINDOW}")).exits(0).with(json!({ "trashed": 1 }));
+    world.run("restore avatars/bob/me.png").exits(0);
+
+    world.run("erase 1 --yes").exits(0).with(json!({ "removed": 1 }));
+}
+
+#[test]
 fn bad_input_gets_its_cause_and_the_next_step() {
     let world = World::local();
     let run = world.trash_two_files();

@@ -124,7 +124,7 @@ impl Search {
         Ok(found)
     }
 
-    /// Leaves out what the log has alive or queued: the receipt has the owner's, and the rest are others'.
+    /// Leaves out what the log has alive, queued or as another's: the receipt has the owner's, and the rest are others'.
     async fn that_may_be_theirs(
         &self,
         context: &Context<'_>,
@@ -152,7 +152,11 @@ impl Search {
             if batch.len() >= BATCH || files.peek().is_none() {
                 findings.counts.listed += batch.len() as u64;
                 ask_the_log(database, &mut batch, context.started_at).await?;
-                batch.retain(|key| matches!(key.log, InLog::Unknown | InLog::Deleted { .. }));
+                batch.retain(|key| match key.log {
+                    InLog::Unknown | InLog::Deleted { reason: Reason::Unrecorded, .. } => true,
+                    InLog::Deleted { .. } => key.owner.as_ref() == Some(&self.owner),
+                    _ => false,
+                });
                 add_protections(database, &mut batch).await?;
                 batch.drain(..).try_for_each(|key| candidates.push(key))?;
             }

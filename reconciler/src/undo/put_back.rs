@@ -209,6 +209,12 @@ async fn rehearse(context: &Context<'_>, entry: &QueueEntry) -> Result<Attempt> 
             Attempt::Ended(PutBack::InPlace)
         }
         Some(_) if seen == InStore::Absent => Attempt::Ended(PutBack::Restored),
+        // Someone may have copied it back by hand.
+        Some(copy)
+            if has_its_size && sha256(context, &copy).await? == sha256(context, &entry.key).await? =>
+        {
+            Attempt::Ended(PutBack::InPlace)
+        }
         Some(copy) => Attempt::Hopeless(format!(
             "a newer file has its name, and was left alone; the old one is at {copy}"
         )),
