@@ -70,6 +70,8 @@ fn deleted(rules: &Rules, key: &Evidence, reason: Reason, fate: &Fate) -> Ruling
             spared(rules, reason, at, is_erased)
         }
         _ if !was_removed && rules.is_open_to_others(&key.name) => Keep(Why::Held(Hold::Rewritten)),
+        // Like any file that the log never knew, it may be built on one that is in use.
+        Reason::Unrecorded if !was_removed && is_reusable => in_backlog(rules, Grounds::Reappeared, None),
         _ if !was_removed => Go(Grounds::Reappeared),
         Reason::Erased | Reason::NeverSelected | Reason::Staged if !is_reusable => Go(Grounds::Reappeared),
         Reason::Unrecorded if !is_reusable && rules.is_exclusive() => {
