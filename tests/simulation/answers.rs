@@ -1,5 +1,6 @@
 //! What an operation was told must be what happened.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use blobtend::{Error, Kind, Outcome, Pointer, Refusal, Result, Run, Stopped, Unproved};
@@ -22,6 +23,8 @@ pub struct Expectation {
     overtakes: Vec<Arc<Progress>>,
     /// For an erase: the images that its owner had uploaded.
     takes: Vec<String>,
+    /// With their owners.
+    pub erased_copies: BTreeMap<String, String>,
 }
 
 impl World<'_> {
@@ -39,7 +42,14 @@ impl World<'_> {
             takes.extend(uploads.map(|(name, _)| name.clone()));
         }
         let (position, was_restored) = (ledger.position, self.oracle.was_restored);
-        Expectation { progress: Arc::default(), position, was_restored, overtakes, takes }
+        Expectation {
+            progress: Arc::default(),
+            position,
+            was_restored,
+            overtakes,
+            takes,
+            erased_copies: self.trash.erased(),
+        }
     }
 
     pub fn check_answer(
@@ -64,14 +74,23 @@ impl World<'_> {
             self.oracle.ledger.keys.iter().filter(|it| is_sent(it.1)).map(|it| it.0.clone()).collect();
         assert!(won.len() <= 1, "one upload was selected under several keys: {won:?}");
 
-        let heard = Some(self.processes[&role].heard).filter(|_| role.only_cleans());
+        let heard = Some(self.processes[&role].heard.clone()).filter(|_| role.only_cleans());
         match answer {
             Ok(Answer::Pointer(pointer)) => self.check_pointer(operation, then, pointer, won.first()),
             Ok(Answer::Twice(pointer, again)) => {
                 assert_eq!(pointer, again, "one upload had two answers");
                 self.check_pointer(operation, then, pointer, won.first());
             }
-            Ok(Answer::Run(run, _)) => self.check_run(run, then, heard),
+            Ok(Answer::Run(run, _)) => {
+                self.check_restored(role, run.counts.restored);
+                self.check_run(run, then, heard);
+            }
+            Ok(Answer::Undone { restored, .. }) => self.check_restored(role, *restored),
+            Ok(Answer::Receipt { is_complete }) => {
+                if let (true, Operation::Receipt { owner }) = (is_complete, operation) {
+                    self.check_complete_receipt(owner.as_str(), &then.erased_copies);
+                }
+            }
             Err(Error::Refused(Refusal::Conflict { .. } | Refusal::Erased)) => {
                 assert!(won.is_empty(), "{operation:?} was told that it lost, and won");
             }
@@ -108,16 +127,24 @@ impl World<'_> {
     fn check_run(&mut self, run: &Run, then: &Expectation, heard: Option<Heard>) {
         let (counts, oracle) = (&run.counts, &mut self.oracle);
         let overwritten = self.application.files.values().filter(|file| file.was_overwritten).count();
-        assert!(counts.drifted == 0 && counts.changed <= overwritten as u64, "a false alarm: {run:?}");
-        assert!(counts.missing == 0 || oracle.was_restored, "a false alarm: {run:?}");
-        if let Some(Heard { confirmed, failed, unreadable }) = heard {
-            assert!(counts.removed <= confirmed, "the store confirmed only {confirmed}: {run:?}");
+        let damaged = oracle.damaged.len() as u64;
+        assert!(
+            counts.drifted == 0 && counts.changed <= overwritten as u64 + damaged,
+            "a false alarm: {run:?}"
+        );
+        assert!(counts.missing <= damaged || oracle.was_restored, "a false alarm: {run:?}");
+        if let Some(Heard { confirmed, found_gone, failed, unreadable, purged_bytes, .. }) = heard {
+            self.trash.purged_by.insert(run.id, purged_bytes);
+            assert!(
+                counts.removed <= confirmed + found_gone,
+                "the store confirmed only {confirmed}: {run:?}"
+            );
             assert!(
                 (failed..=failed + unreadable).contains(&counts.failed),
                 "the store failed another number of keys: {run:?}"
             );
         }
-        if run.kind != Kind::Erase {
+        if !matches!(run.kind, Kind::Erase | Kind::Purge) {
             oracle.cleaned_at(then.position);
         }
         for upload in &then.overtakes {
@@ -136,11 +163,15 @@ impl World<'_> {
             for (count, reached) in [
                 (run.counts.awaiting_import, Reached::ImportAwaited),
                 (run.counts.derived, Reached::DerivedFileKept),
+                (run.counts.restored, Reached::HealedByARun),
             ] {
                 if count > 0 {
                     self.tally.reach(reached);
                 }
             }
+        }
+        if let Ok(Answer::Undone { restored, others }) = answer {
+            self.count_undoing(operation, *restored, *others);
         }
         let reached = match (answer, operation) {
             (Ok(_), Operation::Import { table }) if let Some(flaw) = table.flaw => match flaw {
@@ -155,7 +186,6 @@ impl World<'_> {
             (Ok(_), Operation::Select { .. }) => Reached::Reselected,
             (Ok(_), Operation::Clear { .. }) => Reached::Cleared,
             (Ok(_), Operation::Erase { .. }) => Reached::Erased,
-            (Ok(_), Operation::Import { .. }) => Reached::Imported,
             (Ok(_), Operation::Backfill) => Reached::Backfilled,
             (Ok(_), Operation::Retire) => Reached::Retired,
             (Ok(_), Operation::Claim { .. }) => Reached::Claimed,

@@ -14,6 +14,10 @@ pub fn is_bookkeeping(key: &str) -> bool {
     key.contains(".blobtend/")
 }
 
+pub fn is_trash(key: &str) -> bool {
+    key.contains("/.trash/")
+}
+
 #[derive(Clone)]
 pub struct Object {
     pub bytes: Bytes,
@@ -71,13 +75,26 @@ impl Bucket {
             .map(|it| it.modified)
     }
 
+    /// Everything that a name has held, oldest first.
+    pub fn versions(&self, key: &str) -> impl Iterator<Item = &Object> {
+        self.changes.iter().filter(move |(name, _)| name == key).filter_map(|(_, object)| object.as_ref())
+    }
+
+    pub fn has_held(&self, key: &str, sha256: Digest) -> bool {
+        self.versions(key).any(|object| object.sha256 == sha256)
+    }
+
+    pub fn was_written_again(&self, key: &str, sha256: Digest) -> bool {
+        self.versions(key).filter(|object| object.sha256 == sha256).count() > 1
+    }
+
     pub fn was_ever_removed(&self, key: &str) -> bool {
         self.changes.iter().any(|(name, object)| name == key && object.is_none())
     }
 
     /// The names that a reconcile must account for.
     pub fn images(&self) -> impl Iterator<Item = &String> {
-        self.objects.keys().filter(|key| key.starts_with(PREFIX) && !is_bookkeeping(key))
+        self.objects.keys().filter(|key| key.starts_with(PREFIX) && !is_bookkeeping(key) && !is_trash(key))
     }
 
     pub fn has_a_mark(&self) -> bool {

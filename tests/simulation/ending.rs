@@ -16,6 +16,7 @@ use crate::operation::{Answer, Operation};
 use crate::process::Role;
 use crate::site::STORE;
 use crate::tally::Reached;
+use crate::trash::Entry;
 use crate::world::{Rival, START, World};
 
 const CLEANER: Role = Role::Reconciler(0);
@@ -25,7 +26,7 @@ impl World<'_> {
         self.note(format_args!("faults stop"));
         self.stop_rival();
         self.processes.retain(|role, _| *role == CLEANER);
-        self.land_late_puts();
+        self.land_late_writes();
         // Past every window and back-off, by either clock.
         (self.now, self.skew) = (START + TimeDelta::days(2), TimeDelta::zero());
 
@@ -39,6 +40,9 @@ impl World<'_> {
         });
         if run.counts.retained + run.counts.held + run.counts.retrying + run.counts.parked > 0 {
             self.do_as_advised(&run);
+        }
+        for owner in self.oracle.erased.clone() {
+            self.complete(CLEANER, Operation::Receipt { owner: owner.parse().unwrap() }).unwrap();
         }
         self.check_removal_records();
         self.audit();
@@ -90,10 +94,16 @@ impl World<'_> {
             unreachable!()
         };
         assert!(!self.oracle.forbids_cleaning(), "a run went ahead without ownership");
+        if run.counts.restored > 0 {
+            // Its listing is from before it healed them.
+            return self.clean_up(allow_unknown);
+        }
+        self.check_what_the_trash_holds(run.counts.stray_trash, run.counts.unpurged);
         let selected = self.oracle.ledger.selected().filter(|(name, _)| name.starts_with(PREFIX));
         let (live, missing): (Vec<_>, Vec<_>) =
             selected.partition(|(name, _)| self.bucket.objects.contains_key(*name));
-        let (counts, removed) = (&run.counts, self.processes[&CLEANER].heard.confirmed);
+        let (counts, heard) = (&run.counts, &self.processes[&CLEANER].heard);
+        let removed = counts.removed.clamp(heard.confirmed, heard.confirmed + heard.found_gone);
         assert_eq!(
             [counts.listed, counts.live + counts.changed, counts.missing, counts.retained, counts.removed],
             [
@@ -106,11 +116,15 @@ impl World<'_> {
             "listed, live, missing, retained and removed are not what happened"
         );
         let judged = counts.live + counts.changed + counts.retained + counts.orphans + counts.foreign;
-        // A queued key may lie outside the prefix. After a restore, an orphan may be gone already.
+        // A queued key may lie outside the prefix. After a restore, or if it was damaged, an orphan may be gone already.
         let ledger = &self.oracle.ledger;
         let outside =
             ledger.keys.keys().filter(|it| !it.starts_with(PREFIX) && ledger.deleted_at(it).is_some());
-        let most = if self.oracle.was_restored { u64::MAX } else { listed + outside.count() as u64 };
+        let most = if self.oracle.was_restored {
+            u64::MAX
+        } else {
+            listed + (outside.count() + self.oracle.damaged.len()) as u64
+        };
         assert!((listed..=most).contains(&judged), "the counts do not add up");
         self.check_leftovers(&run, &report);
         Ok(*run)
@@ -140,7 +154,7 @@ impl World<'_> {
                     self.tally.reach(Reached::ReturnedNameHeld);
                     self.bucket.was_ever_removed(name)
                 }
-                "held" => state(name).is_none() || is_foreign(name),
+                "held" => state(name).is_none() || is_foreign(name) || self.trash.has_spared(name),
                 "orphan" => line["error"].is_string() && line["removed_at"].is_null(),
                 _ => false,
             };
@@ -162,10 +176,13 @@ impl World<'_> {
 
     /// No removal is recorded that the store did not confirm, and each counts for one run.
     pub fn check_removal_records(&mut self) {
-        let sql = "SELECT key, removed_by, iif(answer = 'removed', size, 0) FROM removals WHERE answer NOT IN ('kept', 'withdrawn')";
-        let records: Vec<(String, i64, u64)> = self.sites.original.query(sql, "");
-        for (key, ..) in &records {
-            let recorded = records.iter().filter(|record| record.0 == *key).count() as u64;
+        let is_removed = |entry: &Entry| matches!(entry.answer.as_deref(), Some("removed" | "absent"));
+        let records: Vec<_> = self.trash.entries.iter().filter(|(_, entry)| is_removed(entry)).collect();
+        let was_there = |entry: &Entry| entry.answer.as_deref() == Some("removed");
+        for ((key, _), _) in &records {
+            // A look is enough to find that a file for the trash is gone.
+            let is_claimed = |entry: &Entry| entry.key == *key && (was_there(entry) || entry.copy.is_none());
+            let recorded = records.iter().filter(|(_, entry)| is_claimed(entry)).count() as u64;
             let confirmed = self.oracle.confirmed.get(key).copied().unwrap_or_default();
             assert!(
                 recorded <= confirmed,
@@ -173,14 +190,24 @@ impl World<'_> {
             );
         }
         for run in self.runs.iter().filter(|run| run.id > self.last_lost_run) {
-            let own = || records.iter().filter(|(_, by, _)| *by == run.id);
-            let recorded = (own().count() as u64, own().map(|(.., freed)| freed).sum());
-            let reported = (run.counts.removed, run.counts.bytes_freed + run.counts.bytes_unverified);
+            let own = records.iter().copied().filter(|(_, entry)| entry.ended_by == Some(run.id));
+            let (moved, gone): (Vec<_>, Vec<_>) = own.partition(|(id, _)| self.trash.moved.contains(*id));
+            let trashed: u64 = moved.iter().map(|(_, entry)| entry.size).sum();
+            let freed: u64 =
+                gone.iter().filter(|(_, entry)| was_there(entry)).map(|(_, entry)| entry.size).sum();
+            let said_freed = run.counts.bytes_freed + run.counts.bytes_unverified;
+            let purged = match self.trash.purged_by.get(&run.id) {
+                Some(purged) => *purged,
+                None if run.counts.purged == 0 => 0,
+                None => said_freed.saturating_sub(freed).min(self.trash.purged_bytes),
+            };
+            let recorded = [(moved.len() + gone.len()) as u64, moved.len() as u64, trashed, freed + purged];
+            let reported = [run.counts.removed, run.counts.trashed, run.counts.bytes_trashed, said_freed];
             // A run that stopped may not have heard that its last record was kept.
             let is_true = if Outcome::FINISHED.contains(&run.outcome) {
                 reported == recorded
             } else {
-                reported <= recorded
+                reported.iter().zip(&recorded).all(|(reported, recorded)| reported <= recorded)
             };
             assert!(is_true, "the queue has {recorded:?} keys and bytes for {run:?}");
         }

@@ -7,6 +7,7 @@ use chrono::TimeDelta;
 use rand::RngExt;
 use rand::seq::IteratorRandom;
 
+use crate::bucket::is_trash;
 use crate::ledger::WINDOW;
 use crate::line::Call;
 use crate::old_application::LEGACY_WRITTEN;
@@ -42,7 +43,12 @@ impl Weather {
                 Fault::DeleteAnswerLost | Fault::KeyDenied | Fault::ShortListing | Fault::StaleListing => {
                     (0.5, 0.15)
                 }
+                Fault::CopyRefused | Fault::CopyAnswerLost | Fault::LateCopy | Fault::ShortCopy => {
+                    (0.5, 0.12)
+                }
+                Fault::RestoredFileVanishes => (0.7, 0.1),
                 Fault::ShuffledListing => (0.5, 0.5),
+                Fault::StalledRestore => (0.7, 0.3),
             };
             if random.random_bool(share_of_seeds) {
                 chances.insert(fault, chance * random.random_range(0.5..2.0));
@@ -89,9 +95,10 @@ impl World<'_> {
                 self.has_lagged |= self.now + self.skew < LEGACY_WRITTEN;
             }
         }
-        if !self.late_puts.is_empty() && self.random.random_bool(0.02) {
-            self.land_late_puts();
+        if self.late_puts.len() + self.copies.late.len() > 0 && self.random.random_bool(0.02) {
+            self.land_late_writes();
         }
+        self.lose_a_restored_file();
         // A claim is a person's word on the databases as they were when it began.
         let operator = self.processes.get(&Role::Operator).and_then(|process| process.running.first());
         if !operator.is_some_and(|running| matches!(running.operation, Operation::Claim { .. })) {
@@ -100,10 +107,28 @@ impl World<'_> {
         }
     }
 
-    pub fn land_late_puts(&mut self) {
+    pub fn land_late_writes(&mut self) {
         for (key, bytes) in std::mem::take(&mut self.late_puts) {
             self.note(format_args!("  a late put lands"));
             self.bucket.put(&key, bytes, self.now);
+        }
+        for (order, bytes) in std::mem::take(&mut self.copies.late) {
+            self.note(format_args!("  a late copy reaches {}", order.to));
+            let _ = self.land(&order, bytes);
+        }
+    }
+
+    fn lose_a_restored_file(&mut self) {
+        let is_shown = |key: &&String| {
+            self.oracle.ledger.selected().any(|(name, _)| name == *key)
+                && self.bucket.objects.contains_key(*key)
+        };
+        let Some(key) = self.trash.restorable().map(|entry| &entry.key).find(is_shown).cloned() else {
+            return;
+        };
+        if self.strikes(Fault::RestoredFileVanishes) {
+            self.bucket.remove(&key);
+            self.oracle.damaged.insert(key);
         }
     }
 
@@ -117,10 +142,18 @@ impl World<'_> {
         let may_stall =
             is_about_to_commit && matches!(role, Role::Server(_)) && self.has_room(Role::Reconciler(0));
         let is_stalled = may_stall && self.has_time_for(WINDOW) && self.strikes(Fault::StalledWriter);
-        if !is_stalled && !self.strikes(Fault::SlowCall) {
+        let is_restoring = match self.process(role).waiting[index].call.name() {
+            ("COPY TO", key) => !is_trash(key),
+            (_, statement) => statement.contains("SET restore_began_at"),
+        };
+        let is_raced = is_restoring && self.has_room(Role::Sweeper) && self.strikes(Fault::StalledRestore);
+        if !is_stalled && !is_raced && !self.strikes(Fault::SlowCall) {
             return false;
         }
         self.process(role).waiting[index].not_before = self.step + self.random.random_range(10..200);
+        if is_raced {
+            self.begin(Role::Sweeper, Operation::EmptyTrash { run: None });
+        }
         if is_stalled {
             self.now += WINDOW;
             self.begin(
@@ -182,11 +215,13 @@ impl World<'_> {
     fn restore(&mut self) {
         self.check_removal_records();
         self.runs.clear();
+        self.trash.purged_by.clear();
         self.last_lost_run = self.sites.original.query::<(i64,)>("SELECT count(*) FROM runs", "")[0].0;
         let (rows, ledger) = self.backup.take().unwrap();
         let loses_events = ledger.position < self.oracle.ledger.position;
         self.sites.original.restore(&rows);
         self.oracle.restore(ledger);
+        self.read_the_queue();
         if loses_events && !self.oracle.is_behind {
             self.tally.reach(Reached::BackupNewerThanSeal);
         }

@@ -19,9 +19,13 @@ pub type Place = (String, String);
 #[derive(Clone, Default)]
 pub struct Ledger {
     pub position: u64,
+    /// The last position of each commit.
+    pub commits: Vec<u64>,
     pub keys: BTreeMap<String, Key>,
     /// For each revision from 1: its key, and the position that set it.
     pub slots: BTreeMap<Place, Vec<(Option<String>, u64)>>,
+    /// For each owner, the last position at which an erase cleared a slot.
+    pub erased_at: BTreeMap<String, u64>,
     pub has_imported: bool,
     /// Some claim has said that the application's shape is blobtend's to clean.
     pub has_had_a_pattern: bool,
@@ -41,6 +45,10 @@ pub struct Key {
     /// What last moved a slot away from it, and when.
     pub superseded: Option<(Mover, Time)>,
     pub is_erased: bool,
+    /// It was deleted on inference, so its bytes go to the trash.
+    pub is_inferred: bool,
+    /// Counting this one, which is all that the other fields speak of.
+    pub lives: u32,
     is_imported: bool,
     checks: u32,
 }
@@ -56,6 +64,12 @@ pub enum State {
     Selected,
     UnselectedSince(Time),
     DeletedAt(u64),
+}
+
+impl Key {
+    pub fn goes_on_from_another_life(&self) -> bool {
+        self.lives > 1 && !matches!(self.state, State::DeletedAt(_))
+    }
 }
 
 impl Ledger {
@@ -74,6 +88,7 @@ impl Ledger {
             events.push((owner, event));
         }
         if !events.is_empty() {
+            self.commits.push(self.position);
             self.compare_pointers(site);
         }
         events
@@ -102,12 +117,15 @@ impl Ledger {
 
     fn apply(&mut self, owner: &str, event: &Event, time: Time, bucket: &Bucket) {
         let name = event.key().to_string();
+        let begins_again = matches!(event, Event::Uploaded { .. }) && self.deleted_at(&name).is_some();
+        let lives = if begins_again { self.keys.remove(&name).unwrap().lives + 1 } else { 1 };
         let before = self.keys.get(&name).map(|key| key.state);
         assert!(!matches!(before, Some(State::DeletedAt(_))), "a deleted key came back: {event:?}");
         if let Event::Deleted { reason, run, .. } = event {
             let has_waited = |since| since + WINDOW <= time;
             let is_right = match (reason, before) {
                 (_, Some(State::Selected)) => false,
+                (Reason::Overwritten, _) => bucket.versions(&name).count() > 1,
                 (_, None) if is_foreign(&name) && !self.has_had_a_pattern => false,
                 (Reason::Erased, _) | (Reason::Staged, None) => true,
                 (Reason::NeverSelected, _) if run.is_none() => self.keys[&name].slot.is_none(),
@@ -136,6 +154,8 @@ impl Ledger {
             selected_at: None,
             superseded: None,
             is_erased: false,
+            is_inferred: false,
+            lives,
             is_imported: false,
             checks: 0,
         };
@@ -156,12 +176,21 @@ impl Ledger {
                 (revision.0 > 0).then_some((slot, revision, Some(name)))
             }
             Event::Superseded { slot, revision, cause, .. } => {
-                let mover = if *cause == Cause::Withdrawn { Mover::Import } else { Mover::Command };
+                if *cause == Cause::Erased {
+                    self.erased_at.insert(owner.into(), self.position);
+                }
+                let mover = if matches!(cause, Cause::Withdrawn | Cause::Reverted) {
+                    Mover::Import
+                } else {
+                    Mover::Command
+                };
                 (key.state, key.superseded) = (State::UnselectedSince(time), Some((mover, time)));
                 (*cause != Cause::Replaced).then_some((slot, revision, None))
             }
             Event::Deleted { reason, .. } => {
                 (key.state, key.is_erased) = (State::DeletedAt(self.position), *reason == Reason::Erased);
+                let was_uploaded = key.verified.as_ref().is_some_and(|it| it.sha256().is_some());
+                key.is_inferred = !was_uploaded && !matches!(reason, Reason::Erased | Reason::Staged);
                 None
             }
         };

@@ -20,8 +20,17 @@ pub enum Call {
     Sql(String, Sender<SqliteConnection>),
     Put(String, Bytes, Sender<()>),
     Get(String, Sender<Option<Object>>),
+    Copy(Order, Sender<Result<()>>),
     Delete(String, Sender<Result<()>>),
     List(String, Sender<Vec<Result<ObjectMeta>>>),
+}
+
+/// A copy to make.
+#[derive(Clone)]
+pub struct Order {
+    pub from: String,
+    pub to: String,
+    pub only_if_free: bool,
 }
 
 #[derive(Clone)]
@@ -88,6 +97,7 @@ impl Call {
             Self::Sql(statement, _) => ("SQL", statement),
             Self::Put(key, ..) => ("PUT", key),
             Self::Get(key, _) => ("GET", key),
+            Self::Copy(order, _) => ("COPY TO", &order.to),
             Self::Delete(key, _) => ("DELETE", key),
             Self::List(folder, _) => ("LIST", folder),
         }
@@ -98,6 +108,7 @@ impl Call {
             Self::Sql(_, reply) => reply.is_closed(),
             Self::Put(.., reply) => reply.is_closed(),
             Self::Get(_, reply) => reply.is_closed(),
+            Self::Copy(_, reply) => reply.is_closed(),
             Self::Delete(_, reply) => reply.is_closed(),
             Self::List(_, reply) => reply.is_closed(),
         }

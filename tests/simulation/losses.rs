@@ -3,7 +3,7 @@
 //! One limit needs no excuse here, as the operator keeps to it: the application stops, and its last
 //! table is imported, before an exclusive claim.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use blobtend::Time;
 
@@ -22,8 +22,8 @@ pub struct Evidence {
     complete_tables: BTreeMap<Table, Time>,
     /// The latest export that named a key, among those imported before the key was deleted.
     last_named: BTreeMap<String, Time>,
-    /// Two rows of such an export named it.
-    shared: BTreeSet<String>,
+    /// The latest such export in which two rows named it.
+    shared: BTreeMap<String, Time>,
     /// When each process last looked at a deleted key.
     looks: BTreeMap<(Role, String), Time>,
     pub clock_was_wrong: bool,
@@ -35,6 +35,8 @@ enum Limit {
     FalseRecord,
     /// This store has no conditional removal.
     WrittenAfterTheLastLook,
+    /// The removal was called off, or ended by another run, while this request was on its way.
+    OvertakenAfterTheLastCheck,
     /// A command has replaced or erased it, and the application was not told.
     GivenUpByACommand,
     /// A complete table did not name it, a whole window after the last sign of its use. So the
@@ -61,12 +63,14 @@ impl World<'_> {
     }
 
     fn limit_that_covers(&self, by: Role, key: &str) -> Option<Limit> {
-        let (evidence, written) = (&self.evidence, self.application.files[key].written);
+        let evidence = &self.evidence;
         if evidence.clock_was_wrong || self.oracle.was_restored {
             Some(Limit::FalseRecord)
-        } else if evidence.looks.get(&(by, key.to_owned())).is_some_and(|looked| *looked <= written) {
+        } else if self.was_written_after_the_last_look(by, key) {
             Some(Limit::WrittenAfterTheLastLook)
-        } else if evidence.shared.contains(key) {
+        } else if self.is_overtaken(by, key) {
+            Some(Limit::OvertakenAfterTheLastCheck)
+        } else if self.is_known_to_be_shared(key) {
             None
         } else if self.was_given_up(key) {
             Some(Limit::GivenUpByACommand)
@@ -75,6 +79,19 @@ impl World<'_> {
         } else {
             self.was_absent_for_a_window(key).then_some(Limit::AbsentFromACompleteTable)
         }
+    }
+
+    pub fn was_written_after_the_last_look(&self, by: Role, key: &str) -> bool {
+        let (file, looked) =
+            (self.application.files.get(key), self.evidence.looks.get(&(by, key.to_owned())));
+        file.zip(looked).is_some_and(|(file, looked)| *looked <= file.written)
+    }
+
+    /// That ends with a complete table, a window later, in which it is not.
+    fn is_known_to_be_shared(&self, name: &str) -> bool {
+        let Some(since) = self.evidence.shared.get(name) else { return false };
+        let mut tables = self.evidence.complete_tables.iter();
+        !tables.any(|(rows, time)| *since + WINDOW <= *time && users_of(name, rows) < 2)
     }
 
     fn was_given_up(&self, name: &str) -> bool {
@@ -105,7 +122,11 @@ impl World<'_> {
 
     pub fn note_a_look(&mut self, by: Role, key: &str) {
         if self.oracle.ledger.deleted_at(key).is_some() {
-            self.evidence.looks.insert((by, key.to_owned()), self.now);
+            let looked = self.evidence.looks.entry((by, key.to_owned())).or_insert(self.now);
+            // A server's later look may belong to another of its operations.
+            if by.operations_at_once() == 1 {
+                *looked = self.now;
+            }
         }
     }
 
@@ -139,7 +160,7 @@ impl World<'_> {
             let named = self.evidence.last_named.entry(key.clone()).or_insert(export.taken);
             *named = export.taken.max(*named);
             if users_of(key, &export.rows) > 1 {
-                self.evidence.shared.insert(key.clone());
+                self.evidence.shared.insert(key.clone(), *named);
             }
         }
     }

@@ -10,6 +10,7 @@
 
 mod answers;
 mod bucket;
+mod copies;
 mod ending;
 mod exports;
 mod faults;
@@ -27,6 +28,8 @@ mod serve;
 mod site;
 mod store;
 mod tally;
+mod trash;
+mod undo;
 mod workload;
 mod world;
 

@@ -136,6 +136,18 @@ impl World<'_> {
         wanted.map(|(key, _)| key.clone()).choose(&mut self.random)
     }
 
+    /// `None` if the trash has none of its files.
+    pub fn go_back_to_a_trashed_file(&mut self) -> Option<()> {
+        let is_gone = |key: &&String| original_of(key).is_none() && !self.bucket.objects.contains_key(*key);
+        let trashed = self.trash.restorable().map(|entry| &entry.key).filter(is_gone);
+        let files = trashed.filter_map(|key| Some((self.application.files.get(key)?.owner, key.clone())));
+        let (owner, key) = files.choose(&mut self.random).filter(|_| !self.application.has_stopped)?;
+        self.note(format_args!("the application gives {owner} the trashed {key:?}"));
+        self.application.table.insert(owner, key);
+        self.tally.reach(Reached::TrashedFileUsedAgain);
+        Some(())
+    }
+
     /// A name in blobtend's shape is random, and so never comes up twice.
     fn freed_name(&mut self) -> Option<String> {
         let names = self.application.files.keys().filter(|key| is_foreign(key) && original_of(key).is_none());

@@ -4,9 +4,10 @@ use std::io::{Cursor, Read, Seek};
 use std::sync::OnceLock;
 
 use blobtend::{
-    Blobtend, Claimant, Control, Error, ErrorKind, ImportOptions, KeyPatterns, ObjectKey, OwnerId, Pointer,
-    ReconcileOptions, Result, RetireOptions, Revision, Run, Settings, SlotHandle,
+    Blobtend, Claimant, Control, Error, ErrorKind, ImportOptions, KeyPatterns, Moment, ObjectKey, OwnerId,
+    Pointer, ReconcileOptions, Result, RetireOptions, RevertOptions, Revision, Run, Settings, SlotHandle,
 };
+use blobtend_domain::RunId;
 use blobtend_testkit::png;
 
 use crate::exports::Export;
@@ -57,6 +58,22 @@ pub enum Operation {
         /// It is imported first.
         last_table: Option<Export>,
     },
+    Receipt {
+        owner: OwnerId,
+    },
+    Restore {
+        keys: Vec<String>,
+    },
+    RestoreRun {
+        run: RunId,
+    },
+    EmptyTrash {
+        run: Option<RunId>,
+    },
+    Revert {
+        position: u64,
+        owner: Option<OwnerId>,
+    },
     RetryQueue,
     Sweep,
     Reconcile {
@@ -87,6 +104,15 @@ pub enum Answer {
     Run(Box<Run>, String),
     /// So many slots were moved.
     Moved(u64),
+    /// So many files were copied back by a restore, an import or a revert, and so many things else done:
+    /// files that failed for a restore, and slots moved for the others.
+    Undone {
+        restored: u64,
+        others: u64,
+    },
+    Receipt {
+        is_complete: bool,
+    },
     Done,
 }
 
@@ -129,7 +155,18 @@ impl Operation {
                 blobtend.avatar(&owner).slot("banner".parse()?).delete(&key).await.map(|_| Answer::Done)?
             }
             Self::Erase { owner } => ran(blobtend.erase(&owner, control).await?),
-            Self::Import { table } => Answer::Moved(import(settings, &table).await?),
+            Self::Import { table } => import(settings, &table).await?,
+            Self::Receipt { owner } => {
+                Answer::Receipt { is_complete: blobtend.receipt(&owner).await?.is_some_and(|it| it.complete) }
+            }
+            Self::Restore { keys } => restored(&blobtend.restore(&keys, false, control).await?.run),
+            Self::RestoreRun { run } => restored(&blobtend.restore_run(run, false, control).await?.run),
+            Self::EmptyTrash { run } => ran(blobtend.empty_trash(run, control).await?),
+            Self::Revert { position, owner } => {
+                let options = RevertOptions { owner, ..RevertOptions::default() };
+                let done = blobtend.revert(&Moment::Position(position), options, control).await?;
+                Answer::Undone { restored: done.restored, others: done.reverted }
+            }
             Self::SetLegacy => blobtend.set_legacy(TEMPLATE.parse()?, control).await.map(|_| Answer::Done)?,
             Self::Backfill => Answer::Moved(blobtend.backfill(u64::MAX, control).await?.copied),
             Self::Retire => {
@@ -191,10 +228,14 @@ impl Operation {
     }
 }
 
-/// Returns how many slots it has set.
-async fn import(settings: Settings, table: &Export) -> Result<u64> {
+fn restored(run: &Run) -> Answer {
+    Answer::Undone { restored: run.counts.restored, others: run.counts.failed }
+}
+
+async fn import(settings: Settings, table: &Export) -> Result<Answer> {
     let options = ImportOptions { age: table.age.to_std().unwrap(), ..ImportOptions::default() };
-    Ok(Blobtend::import(settings, Cursor::new(table.csv()), options, &Control::default()).await?.imported)
+    let done = Blobtend::import(settings, Cursor::new(table.csv()), options, &Control::default()).await?;
+    Ok(Answer::Undone { restored: done.restored, others: done.imported })
 }
 
 async fn upload_directly(

@@ -26,12 +26,15 @@ pub struct Oracle {
     /// Deleted before the restore. The promises end where a database loses what it committed, so
     /// these may be gone although the backup points at them.
     forfeit: BTreeSet<String>,
+    /// Names that may lack their bytes through no fault of blobtend's: a fault removed one or cut its
+    /// restore short, or a request that the store cannot make conditional arrived late.
+    pub damaged: BTreeSet<String>,
 }
 
 impl Oracle {
     /// Each pointer names the bytes that were verified, unless the application has written over them.
     pub fn check_pointers(&self, bucket: &Bucket, application: &Application) {
-        for (name, key) in self.ledger.selected() {
+        for (name, key) in self.ledger.selected().filter(|(name, _)| !self.damaged.contains(*name)) {
             let verified = key.verified.as_ref().unwrap_or_else(|| panic!("{name} was never verified"));
             let Some(object) = bucket.objects.get(name) else {
                 assert!(self.forfeit.contains(name), "a pointer names {name}, which is not in the store");
@@ -39,7 +42,10 @@ impl Oracle {
             };
             let is_same = match verified.sha256() {
                 Some(sha256) => sha256 == object.sha256,
-                None => verified.etag == Some(object.etag()),
+                // A restore gives the same bytes another ETag.
+                None => bucket
+                    .versions(name)
+                    .any(|it| verified.etag == Some(it.etag()) && it.sha256 == object.sha256),
             };
             let is_intact = is_same && verified.size == object.bytes.len() as u64;
             assert!(is_intact || application.has_overwritten(name), "{name} is not what was verified");
@@ -47,9 +53,13 @@ impl Oracle {
     }
 
     /// A process has asked the store to remove an image.
-    pub fn check_removal(&mut self, by: Role, key: &str) {
+    pub fn check_removal(&mut self, by: Role, key: &str, is_overtaken: bool) {
         assert_ne!(by, Role::Rival, "a database without a claim removes {key}");
         assert!(!self.rivals_objects.contains(key), "another database's upload {key} is removed");
+        if is_overtaken && self.ledger.keys.get(key).is_some_and(|key| key.goes_on_from_another_life()) {
+            self.damaged.insert(key.to_owned());
+            return;
+        }
         if self.forfeit.contains(key) {
             return;
         }
@@ -71,7 +81,12 @@ impl Oracle {
         let lost = std::mem::replace(&mut self.ledger, backup);
         // A run that began before the restore goes on with the patterns that it has read.
         self.ledger.has_had_a_pattern = lost.has_had_a_pattern;
-        self.forfeit.extend(lost.keys.keys().filter(|key| lost.deleted_at(key).is_some()).cloned());
+        self.forfeit.extend(
+            lost.keys
+                .keys()
+                .filter(|key| lost.deleted_at(key).is_some() || lost.keys[*key].lives > 1)
+                .cloned(),
+        );
         (self.was_restored, self.is_behind) = (true, self.ledger.position < self.sealed_up_to);
     }
 

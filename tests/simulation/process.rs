@@ -10,7 +10,7 @@ use tokio::sync::{Notify, OnceCell};
 use tokio::task::JoinHandle;
 
 use crate::answers::Expectation;
-use crate::line::{Call, Line, Loan};
+use crate::line::{Call, Line, Loan, Order};
 use crate::operation::{Answer, Operation};
 use crate::world::Random;
 
@@ -19,7 +19,7 @@ pub enum Role {
     Server(u8),
     Reconciler(u8),
     Sweeper,
-    /// Imports, backfills, retires and claims.
+    /// Imports, backfills, retires, claims, restores and reverts.
     Operator,
     /// Serves and cleans, on another database.
     Rival,
@@ -52,12 +52,18 @@ pub struct Running {
     pub task: JoinHandle<blobtend::Result<Answer>>,
 }
 
-#[derive(Default, Clone, Copy)]
+#[derive(Default, Clone)]
 pub struct Heard {
     pub confirmed: u64,
+    /// Looks that found a deleted key gone, which need no request.
+    pub found_gone: u64,
     pub failed: u64,
-    /// Refused looks at deleted keys. The last look before a removal fails it.
+    /// Refused looks at deleted keys and at copies, and copies that went wrong. Each may fail a removal.
     pub unreadable: u64,
+    /// The size of the copies whose purge it has recorded.
+    pub purged_bytes: u64,
+    pub had_a_stale_listing: bool,
+    pub copied_back: Vec<Order>,
 }
 
 impl Role {

@@ -9,7 +9,7 @@ use rand::seq::SliceRandom;
 use sqlx::SqliteConnection;
 use tokio::sync::oneshot::Sender;
 
-use crate::bucket::is_bookkeeping;
+use crate::bucket::{is_bookkeeping, is_trash};
 use crate::line::{Call, Loan};
 use crate::old_application::is_foreign;
 use crate::process::Role;
@@ -24,25 +24,31 @@ impl World<'_> {
         let call = self.process(role).waiting.remove(index).call;
         self.note(format_args!("{role:?}: {call}"));
         match call {
-            Call::Sql(statement, reply) => self.run_sql(role, statement == "append", reply),
+            Call::Sql(statement, reply) => self.run_sql(role, &statement, reply),
             Call::Put(key, bytes, reply) => send(reply, self.put(role, key, bytes)),
             Call::Get(key, reply) => {
                 let is_answered = !self.strikes(Fault::StoreRefuses);
-                let is_deleted = self.oracle.ledger.deleted_at(&key).is_some();
+                let is_deleted = self.oracle.ledger.deleted_at(&key).is_some() || is_trash(&key);
                 self.process(role).heard.unreadable += u64::from(is_deleted && !is_answered);
                 if is_answered {
                     self.note_a_look(role, &key);
+                    let is_free = !self.bucket.objects.contains_key(&key);
+                    self.copies.note_a_look(role, &key, is_free);
+                    let is_gone = is_free && self.trash.is_on_its_way(&key);
+                    self.process(role).heard.found_gone += u64::from(is_gone);
                 }
                 send(reply, is_answered.then(|| self.bucket.objects.get(&key).cloned()));
             }
+            Call::Copy(order, reply) => send(reply, Some(self.copy(role, order))),
             Call::Delete(key, reply) => send(reply, Some(self.delete(role, &key))),
-            Call::List(folder, reply) => send(reply, self.list(&folder)),
+            Call::List(folder, reply) => send(reply, self.list(role, &folder)),
         }
         self.process(role).settle();
         self.oracle.check_pointers(&self.bucket, &self.application);
     }
 
-    fn run_sql(&mut self, role: Role, is_append: bool, reply: Sender<SqliteConnection>) {
+    fn run_sql(&mut self, role: Role, statement: &str, reply: Sender<SqliteConnection>) {
+        let is_append = statement == "append";
         if self.strikes(Fault::DatabaseRefuses) {
             return;
         }
@@ -62,6 +68,7 @@ impl World<'_> {
         if is_append && role != Role::Rival {
             for (owner, event) in self.oracle.ledger.catch_up(&mut self.sites.original, &self.bucket) {
                 self.note(format_args!("  {owner}: {event:?}"));
+                self.check_undoing(role, &owner, &event);
                 match event {
                     Event::Deleted { reason: Reason::Unrecorded, key, .. } if is_foreign(key.as_str()) => {
                         self.tally.reach(Reached::PatternKeyDeleted)
@@ -79,6 +86,9 @@ impl World<'_> {
                     _ => {}
                 }
             }
+        }
+        if role != Role::Rival {
+            self.follow_the_queue(role, statement);
         }
         self.note_what_is_vouched_for(role);
     }
@@ -106,7 +116,13 @@ impl World<'_> {
         if is_bookkeeping(key) {
             return self.remove(key).map(drop);
         }
-        self.oracle.check_removal(role, key);
+        if is_trash(key) {
+            self.check_purge(role, key);
+            return self.remove(key).map(drop);
+        }
+        let is_overtaken = self.is_overtaken(role, key);
+        self.oracle.check_removal(role, key, is_overtaken);
+        self.check_copy_is_whole(role, key);
         self.check_loss(role, key);
         if self.strikes(Fault::KeyDenied) {
             self.denied.insert(key.to_owned());
@@ -132,7 +148,7 @@ impl World<'_> {
         if self.strikes(Fault::DeleteAnswerLost) { Err(broken()) } else { Ok(was_there) }
     }
 
-    fn list(&mut self, folder: &str) -> Option<Vec<Result<ObjectMeta>>> {
+    fn list(&mut self, role: Role, folder: &str) -> Option<Vec<Result<ObjectMeta>>> {
         if self.strikes(Fault::StoreRefuses) {
             return None;
         }
@@ -144,6 +160,7 @@ impl World<'_> {
             self.is_claimed || !self.application.exists()
         };
         let is_stale = may_lie && self.strikes(Fault::StaleListing);
+        self.process(role).heard.had_a_stale_listing |= is_stale;
         let mut entries =
             self.bucket.list(folder, if is_stale { self.random.random_range(1..12) } else { 0 });
         if may_lie && self.strikes(Fault::ShortListing) {

@@ -14,6 +14,7 @@ use tempfile::TempDir;
 use tokio::runtime::{Builder, Runtime};
 
 use crate::ledger::WINDOW;
+use crate::trash::TRASH_PERIOD;
 
 pub const STORE: &str = "simulated";
 
@@ -63,7 +64,12 @@ impl Site {
         let (pristine, dump, restore) = Default::default();
         let mut site = Self { path: path.into(), connection: None, pristine, dump, restore, clock: None };
         let settings = site.settings().with_object_store(STORE, Arc::new(InMemory::new())).unwrap();
-        runtime.block_on(async { Blobtend::open(settings).await.unwrap().close().await });
+        runtime.block_on(async {
+            let blobtend =
+                Blobtend::open(Settings { allow_short_retention: true, ..settings }).await.unwrap();
+            blobtend.set_trash(format!("{}s", TRASH_PERIOD.num_seconds()).parse().unwrap()).await.unwrap();
+            blobtend.close().await;
+        });
         let options = SqliteConnectOptions::new().filename(path).synchronous(SqliteSynchronous::Off);
         site.connection = Some(block_on(options.disable_statement_logging().connect()).unwrap());
         site.run(SET_UP, "");

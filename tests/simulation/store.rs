@@ -5,13 +5,13 @@ use std::fmt;
 use async_trait::async_trait;
 use blobtend::object_store::path::Path;
 use blobtend::object_store::{
-    CopyOptions, Error, GetOptions, GetResult, GetResultPayload, ListResult, MultipartUpload, ObjectMeta,
-    ObjectStore, PutMultipartOptions, PutOptions, PutPayload, PutResult, Result,
+    CopyMode, CopyOptions, Error, GetOptions, GetResult, GetResultPayload, ListResult, MultipartUpload,
+    ObjectMeta, ObjectStore, PutMultipartOptions, PutOptions, PutPayload, PutResult, Result,
 };
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt, TryStreamExt};
 
-use crate::line::{Call, Line};
+use crate::line::{Call, Line, Order};
 
 pub fn broken() -> Error {
     Error::Generic { store: "simulated", source: "the connection broke".into() }
@@ -23,6 +23,14 @@ pub fn not_found(key: &str) -> Error {
 
 pub fn denied(key: &str) -> Error {
     Error::PermissionDenied { path: key.into(), source: "access denied".into() }
+}
+
+pub fn already_exists(key: &str) -> Error {
+    Error::AlreadyExists { path: key.into(), source: "the name is taken".into() }
+}
+
+pub fn not_supported() -> Error {
+    Error::NotSupported { source: "no conditional copies".into() }
 }
 
 #[async_trait]
@@ -70,8 +78,10 @@ impl ObjectStore for Line {
         panic!("blobtend lists without a delimiter")
     }
 
-    async fn copy_opts(&self, _: &Path, _: &Path, _: CopyOptions) -> Result<()> {
-        panic!("blobtend copies nothing")
+    async fn copy_opts(&self, from: &Path, to: &Path, options: CopyOptions) -> Result<()> {
+        let only_if_free = matches!(options.mode, CopyMode::Create);
+        let order = Order { from: from.to_string(), to: to.to_string(), only_if_free };
+        self.call(|reply| Call::Copy(order, reply)).await.map_err(|_| broken())?
     }
 }
 

@@ -22,6 +22,8 @@ kinds!(Fault {
     SlowCall,
     /// A writer waits while a window passes and a reconcile starts.
     StalledWriter,
+    /// A restore waits while the trash is emptied.
+    StalledRestore,
     /// A process's timers run out while its calls wait.
     Timeout,
     ClockJumpsAhead,
@@ -33,6 +35,13 @@ kinds!(Fault {
     PutAnswerLost,
     /// It fails, and takes effect later.
     LatePut,
+    CopyRefused,
+    CopyAnswerLost,
+    LateCopy,
+    /// The store confirms a copy that has half of the bytes.
+    ShortCopy,
+    /// Something else removes a file that was restored, and that a slot points at.
+    RestoredFileVanishes,
     DeleteAnswerLost,
     KeyDenied,
     /// It ends in an error.
@@ -86,6 +95,22 @@ kinds!(
         ReplacedImportDeleted,
         DerivedFileKept,
         ReturnedNameHeld,
+        MovedToTheTrash,
+        CopyExpired,
+        TrashEmptied,
+        CopyPurged,
+        ErasedCopyPurged,
+        ReceiptCoveredTheTrash,
+        RestoredByKey,
+        RestoredByRun,
+        RestoreFailed,
+        TrashedFileUsedAgain,
+        HealedByAnImport,
+        HealedByARun,
+        SecondLife,
+        OverwrittenImportRecorded,
+        Reverted,
+        RevertedFromTheTrash,
     }
 );
 

@@ -35,7 +35,11 @@ impl World<'_> {
         if is_adopted && self.random.random_bool(0.9) {
             let claim = self.any_claim(0.15);
             self.complete(Role::Operator, claim).unwrap();
+            if self.random.random_bool(0.75) {
+                self.fill_the_trash();
+            }
         }
+        self.copies.are_unconditional = self.random.random_bool(0.3);
     }
 
     fn any_claim(&mut self, chance_of_exclusive: f64) -> Operation {
@@ -74,6 +78,13 @@ impl World<'_> {
     }
 
     fn choose_operation(&mut self) -> (Role, Operation) {
+        let has_trash = self.trash.entries.values().any(|entry| entry.to_trash && !entry.is_given_up());
+        let chance_of_undoing = if has_trash { 0.45 } else { 0.05 };
+        if self.random.random_bool(chance_of_undoing)
+            && let Some(chosen) = self.choose_an_undoing()
+        {
+            return chosen;
+        }
         let server = Role::Server(self.random.random_range(0..2));
         let place =
             (self.pick(&OWNERS).into(), self.pick(&["default", "default", "default", "banner"]).into());

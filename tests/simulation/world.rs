@@ -12,6 +12,7 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
 use crate::bucket::Bucket;
+use crate::copies::Copies;
 use crate::faults::Weather;
 use crate::ledger::Ledger;
 use crate::losses::Evidence;
@@ -21,6 +22,7 @@ use crate::oracle::Oracle;
 use crate::process::{Process, Role, Running};
 use crate::site::{Rows, Sites};
 use crate::tally::Tally;
+use crate::trash::Trash;
 
 /// Named, so that a seed means the same under another version of `rand`.
 pub type Random = rand::rngs::Xoshiro256PlusPlus;
@@ -49,6 +51,8 @@ pub struct World<'a> {
     pub bucket: Bucket,
     pub denied: BTreeSet<String>,
     pub late_puts: Vec<(String, Bytes)>,
+    pub copies: Copies,
+    pub trash: Trash,
     pub processes: BTreeMap<Role, Process>,
     pub rival: Rival,
     pub application: Application,
@@ -89,6 +93,8 @@ impl<'a> World<'a> {
             bucket: Bucket::default(),
             denied: BTreeSet::new(),
             late_puts: Vec::new(),
+            copies: Copies::default(),
+            trash: Trash::default(),
             processes: BTreeMap::new(),
             rival: Rival::NotYet,
             application: Application::default(),
@@ -156,6 +162,10 @@ impl<'a> World<'a> {
 
     pub fn process(&mut self, role: Role) -> &mut Process {
         self.processes.get_mut(&role).unwrap()
+    }
+
+    pub fn is_running(&self, role: Role, is_wanted: impl Fn(&Operation) -> bool) -> bool {
+        self.processes[&role].running.iter().any(|running| is_wanted(&running.operation))
     }
 
     /// Checks the answer of each operation that has ended, and returns the last.
