@@ -68,6 +68,9 @@ impl Avatar {
         };
         let is_news =
             key.is_some_and(|key| self.object(key).is_none_or(|known| known.import.iter().any(has_changed)));
+        // A file that is in the store after its key's removal was put there by someone.
+        let is_back = matches!(&row.image, RowImage::Seen(seen)
+            if seen.etag.is_some() && facts.dead.get(&seen.key).is_some_and(|dead| dead.is_free));
         let cleared = |otherwise| {
             let cleared = self.supersede(&row.slot, Cause::Withdrawn, facts.now);
             cleared.map_or(otherwise, |event| Admission::Moves(vec![event]))
@@ -81,7 +84,7 @@ impl Avatar {
             RowImage::Elsewhere(None) if state.key.is_none() => Admission::Elsewhere,
             _ if state.key.as_ref() == key => Admission::Unchanged,
             RowImage::Elsewhere(_) if is_commanded => Admission::Outdated,
-            _ if is_commanded && is_news => Admission::Refused(Refusal::SetByCommand),
+            _ if is_commanded && (is_news || is_back) => Admission::Refused(Refusal::SetByCommand),
             _ if is_commanded => Admission::Outdated,
             RowImage::None => cleared(Admission::Unchanged),
             RowImage::Elsewhere(_) => cleared(Admission::Elsewhere),

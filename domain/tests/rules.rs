@@ -462,6 +462,14 @@ fn an_import_gives_a_free_name_another_life_and_an_upload_never_does() {
 }
 
 #[test]
+fn a_removed_name_that_is_back_is_news_for_a_slot_that_a_command_set() {
+    let story = a_then_b().days_later(7).and(delete(&["z"], UNRECORDED));
+    let admit = |story: Given| story.avatar().admit(&import(Some("z")), &story.facts);
+    assert_eq!(admit(story.clone().dead("z", false)), Admission::Outdated);
+    assert_eq!(admit(story.dead("z", true)), Admission::Refused(Refusal::SetByCommand));
+}
+
+#[test]
 fn other_bytes_under_an_imported_name_begin_another_life() {
     let row = ImportRow { image: RowImage::Seen(Verification { size: 11, ..seen("a") }), ..import(None) };
     let again = Command::Import { rows: vec![row], seen_at: day(0) };
