@@ -24,7 +24,7 @@ fn a_name_is_blobtends_only_in_its_owners_folder(name: &str, prefix: &Prefix) {
     let folder = match prefix.shape_of(name) {
         Shape::Upload(owner) => prefix.folders_of(&owner)[0].clone(),
         Shape::Staged(owner) => prefix.folders_of(&owner)[1].clone(),
-        Shape::Bookkeeping | Shape::Foreign => return,
+        Shape::Bookkeeping | Shape::Trash | Shape::Foreign => return,
     };
     assert!(!name.strip_prefix(&folder).unwrap().contains('/'));
 }

@@ -8,7 +8,7 @@ mod reference;
 
 use blobtend_domain::{ObjectKey, Prefix, Shape};
 use blobtend_storage::{Place, StoreLocation, url_path};
-use reference::{Reading, References, shown};
+use reference::{Reading, References, host_of, shown};
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
     let (cell, prefix) = input.split_once('\n').unwrap_or((input, ""));
@@ -28,6 +28,9 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
         assert!(relative.keys(cell).contains(&plainly));
         assert!(absolute.keys(&format!("https://cdn.example/{}?v=3", url_path(&key))).contains(&plainly));
     }
+
+    // Nothing in a URL's path makes it another site's.
+    assert_eq!(host_of(&format!("https://cdn.example/{cell}")), host_of("//CDN.example"));
 
     // Another secret in the same place changes nothing in a report, so neither is in it.
     let report = |secret| shown(&format!("https://user:{secret}@host/{cell}?signature={secret}"));

@@ -4,7 +4,8 @@ use blobtend_domain::{Event, ObjectKey, OwnerId};
 use serde::Serialize;
 
 use super::job::{report, request};
-use super::search::{MOST_NAMED, Search};
+use super::receipt::Receipt;
+use super::search::Search;
 use crate::judge::{Rules, Task};
 use crate::observe::rules;
 use crate::reconciler::{Reconciler, enter};
@@ -50,10 +51,10 @@ pub async fn preview_erase(
             // The search finds a legacy object that the command would have deleted.
             if !keys.contains(&orphan.nominee.key) {
                 orphan.report(findings)?;
-                keys.extend((keys.len() < MOST_NAMED).then_some(orphan.nominee.key));
+                keys.extend((keys.len() < Receipt::MAX_KEYS).then_some(orphan.nominee.key));
             }
         }
-        keys.truncate(MOST_NAMED);
+        keys.truncate(Receipt::MAX_KEYS);
         in_trash = database.trash_totals(Some(owner)).await?.files;
         Ok(())
     };

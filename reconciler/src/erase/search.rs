@@ -6,6 +6,7 @@ use blobtend_projections::Imports;
 use blobtend_storage::{Listed, Sorted, Spool};
 use futures::TryStreamExt;
 
+use super::receipt::Receipt;
 use super::trashed::trashed_thumbnails;
 use crate::error::Result;
 use crate::judge::{Evidence, Foreign, InLog, Matcher, Rules, Why};
@@ -15,7 +16,6 @@ use crate::plan::Plan;
 use crate::run::{Context, Findings, Steer, UnsureFile};
 
 const BATCH: usize = 1_000;
-pub(super) const MOST_NAMED: usize = 1_000;
 
 /// An owner as the erase's commit left them.
 pub(super) struct Search {
@@ -60,7 +60,7 @@ impl Search {
                 Why::Window { .. } => findings.counts.retained += 1,
                 _ => {
                     findings.counts.foreign += 1;
-                    if unsure.len() < MOST_NAMED {
+                    if unsure.len() < Receipt::MAX_KEYS {
                         unsure.push(UnsureFile { key: key.name, why: why.to_string() });
                     }
                 }

@@ -3,7 +3,7 @@
 use blobtend_domain::{Event, ObjectKey, OwnerId};
 use blobtend_storage::Spool;
 
-use super::search::MOST_NAMED;
+use super::receipt::Receipt;
 use crate::error::Result;
 use crate::judge::is_built_on;
 use crate::run::{Context, UnsureFile};
@@ -29,7 +29,7 @@ pub(super) async fn trashed_thumbnails(
         let is_accounted_for = last.is_some_and(|last| {
             last.owner == *owner || !matches!(last.event, Event::Deleted { recorded: false, .. })
         });
-        if !is_accounted_for && unsure.len() < MOST_NAMED {
+        if !is_accounted_for && unsure.len() < Receipt::MAX_KEYS {
             let why =
                 format!("it is a copy in the trash of a file whose name is built on that of {original}");
             unsure.push(UnsureFile { key: trash_key, why });

@@ -12,6 +12,7 @@
 //! Each step sorts on disk, so memory does not grow with the table. Nothing is committed until the
 //! whole file has been read.
 
+mod brake;
 mod commit;
 mod entry;
 mod heal;
@@ -34,10 +35,10 @@ use blobtend_reconciler::{Control, Steer};
 use chrono::TimeDelta;
 use tokio::time::Instant;
 
+pub use brake::TooManyChanges;
 pub use options::ImportOptions;
 pub use report::{Imported, RefusedRow};
 use survey::Survey;
-pub use survey::TooManyChanges;
 pub use table::{Columns, TableError};
 
 use crate::{Blobtend, Error, Result, Settings};

@@ -8,9 +8,9 @@ use blobtend_reconciler::{Control, Phase, Steer};
 use blobtend_storage::{Spool, Store};
 use futures::{StreamExt, TryStreamExt};
 
-use super::Reverted;
 use super::moves::Cut;
 use super::plan::Step;
+use super::report::Reverted;
 use crate::{Blobtend, Result};
 
 const BATCH: usize = 1_000;

@@ -6,7 +6,7 @@ use blobtend_reconciler::{Control, Phase, Steer};
 use blobtend_storage::{Sorted, Spool};
 use serde::{Deserialize, Serialize};
 
-use super::RevertOptions;
+use super::report::RevertOptions;
 use crate::{Blobtend, Result};
 
 const EVENTS_AT_ONCE: usize = 4_000;

@@ -8,8 +8,8 @@ use blobtend_reconciler::{Control, Steer};
 use blobtend_storage::{Sorted, Spool};
 use serde::{Deserialize, Serialize};
 
-use super::Reverted;
 use super::moves::Move;
+use super::report::Reverted;
 use crate::Result;
 
 const BATCH: usize = 1_000;

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use blobtend_domain::{OwnerId, Slot};
 use regex::Regex;
 
-use super::{Fault, Row};
+use super::row::{Fault, Row};
 
 /// Of a malformed row, as what may be its key.
 const MAX_FRAGMENTS: usize = 64;

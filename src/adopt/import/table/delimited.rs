@@ -6,7 +6,7 @@ use csv::StringRecord;
 
 use super::cells::{is_decoration, is_named};
 use super::lines::{NO_SEPARATOR, Records, builder};
-use super::{Columns, Row, TableError};
+use super::row::{Columns, Row, TableError};
 use crate::Result;
 
 /// In the order of how seldom each stands inside a cell.

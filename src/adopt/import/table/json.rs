@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use super::cells::{is_decoration, is_named};
 use super::lines::{NO_SEPARATOR, Records};
-use super::{Columns, Row};
+use super::row::{Columns, Row};
 use crate::Result;
 
 const MAX_OBJECT_BYTES: usize = 1 << 20;

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 
 use csv::{ByteRecord, ReaderBuilder, StringRecord};
 
-use super::TableError;
+use super::row::TableError;
 
 const MAX_RECORD_BYTES: u64 = 16 << 20;
 /// Follows the input, as a record of its own unless a quote is still open.
