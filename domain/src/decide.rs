@@ -140,16 +140,12 @@ impl Avatar {
     /// Like [`verified`](Self::verified), for a key that may still be shown as this owner's. An erase
     /// leaves a protected key alive for its other users, and ends it for this one.
     pub fn servable(&self, key: &ObjectKey, facts: &Facts) -> Result<&Verification, Refusal> {
-        if self.outlived_an_erase(key, facts) {
-            Err(Refusal::Deleted(key.clone()))
-        } else {
-            self.verified(key)
+        match self.standing(key) {
+            Some(Standing::Unselected { since }) if Some(since) <= facts.erased_at => {
+                Err(Refusal::Deleted(key.clone()))
+            }
+            _ => self.verified(key),
         }
-    }
-
-    /// Only a protection lets a key do so, and it may have ended since.
-    pub(crate) fn outlived_an_erase(&self, key: &ObjectKey, facts: &Facts) -> bool {
-        matches!(self.standing(key), Some(Standing::Unselected { since }) if Some(since) <= facts.erased_at)
     }
 
     /// The known object that a fresh check has found again.

@@ -34,8 +34,10 @@ impl Avatar {
         nominees.dedup_by(|a, b| a.key == b.key);
         let condemn = |nominee: Nominee| {
             let reason = self.reason_to_delete(&nominee, retention, sharing, facts)?;
-            let reason = if self.outlived_an_erase(&nominee.key, facts) { Reason::Erased } else { reason };
             let known = self.object(&nominee.key);
+            // No import follows an erase, so only a protection kept this one. It must not reach the trash.
+            let outlived_an_erase = facts.erasures > 0 && known.is_some_and(|object| object.import.is_some());
+            let reason = if outlived_an_erase { Reason::Erased } else { reason };
             Some(Event::Deleted {
                 size: known.map_or(nominee.size, |object| object.size),
                 recorded: known.is_some(),
