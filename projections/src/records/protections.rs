@@ -164,7 +164,7 @@ impl Database {
     }
 
     /// Those of the keys that nothing may delete.
-    pub async fn protected_among(&self, keys: &[ObjectKey]) -> Result<HashSet<String>> {
+    pub async fn protected_among(&self, keys: &[&ObjectKey]) -> Result<HashSet<String>> {
         if keys.is_empty() {
             return Ok(HashSet::new());
         }

@@ -119,7 +119,7 @@ async fn account_for(
 ) -> Result<()> {
     let events: Vec<_> = events.iter().filter(|event| is_covered(event, erasure)).collect();
     let keys: Vec<_> = events.iter().map(|recorded| recorded.event.key()).collect();
-    let protected = database.protected_among(&Vec::from_iter(keys.iter().copied().cloned())).await?;
+    let protected = database.protected_among(&keys).await?;
     let page = database.known_among(&keys).await?;
     let outlived = |known: &Known<'_>| matches!(known.standing, Standing::Unselected { since } if since <= erasure.erased_at);
     let mut alive: HashSet<_> =
@@ -154,7 +154,7 @@ async fn protected_legacy_key(
     let Some(key) = rules.legacy.as_ref().and_then(|template| template.key_of(owner)) else {
         return Ok(None);
     };
-    let is_protected = !database.protected_among(std::slice::from_ref(&key)).await?.is_empty();
+    let is_protected = !database.protected_among(&[&key]).await?.is_empty();
     let is_theirs_by_the_log = database.last_events(&[&key]).await?.iter().any(|last| last.owner == *owner);
     Ok((is_protected && !is_theirs_by_the_log).then_some(key))
 }

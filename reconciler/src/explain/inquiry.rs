@@ -186,13 +186,11 @@ impl Dossier {
         let entry = self.found.removals.last();
         let state = RemovalState::of(&self.rules, key, entry, self.evidence.is_protected);
         let deleted = format!("it was deleted at {} because {}", when(time), why_deleted(reason));
-        if let Some((entry, since)) = entry.and_then(|entry| Some((entry, entry.restorable_since?))) {
-            let is_kept = entry.restored_at.is_none()
-                && (self.evidence.is_protected || entry.restore_began_at.is_some());
+        if let Some(entry) = entry.filter(|entry| entry.restorable_since.is_some()) {
             let copy = entry.trash_key().unwrap_or_default();
             let reason =
                 format!("{deleted}, and lies in the trash at {copy}; `blobtend restore KEY` puts it back");
-            return (Verdict::Trashed, reason, (!is_kept).then(|| period.window().end(since)));
+            return (Verdict::Trashed, reason, entry.purge_at(period, self.evidence.is_protected));
         }
         let verdict = match state {
             RemovalState::Removed => Verdict::Removed,

@@ -39,7 +39,8 @@ pub(crate) async fn ask_the_log(
 }
 
 pub(crate) async fn add_protections(database: &Database, evidence: &mut [Evidence]) -> Result<()> {
-    let protected = database.protected_among(&keys_of(&*evidence)).await?;
+    let keys = keys_of(&*evidence);
+    let protected = database.protected_among(&keys.iter().collect::<Vec<_>>()).await?;
     evidence.iter_mut().for_each(|key| key.is_protected = protected.contains(&key.name));
     Ok(())
 }

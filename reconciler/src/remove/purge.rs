@@ -33,7 +33,7 @@ pub(crate) async fn expire_trash(
         last = Some(end.clone());
         spared.retain(|entry| !entry.may_be_under_way(context.started_at));
         let keys: Vec<_> = spared.iter().map(|entry| &entry.key).collect();
-        let protected = database.protected_among(&Vec::from_iter(keys.iter().copied().cloned())).await?;
+        let protected = database.protected_among(&keys).await?;
         let page = database.known_among(&keys).await?;
         let recorded: HashSet<_> = page.rows()?.into_iter().map(|known| known.key).collect();
         let (referenced, mut needless): (Vec<_>, Vec<_>) = spared.iter().partition(|entry| {

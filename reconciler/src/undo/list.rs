@@ -41,23 +41,18 @@ pub async fn trashed_files(
 ) -> Result<Vec<TrashedFile>> {
     let period: TrashPeriod = database.setting().await?.unwrap_or_default();
     let entries = database.trash(TrashFilter::Restorable(run), after.map(|file| &file.entry), limit).await?;
-    let protected =
-        database.protected_among(&Vec::from_iter(entries.iter().map(|entry| entry.key.clone()))).await?;
-    let file = |entry: QueueEntry| {
-        let is_wanted = entry.restore_began_at.is_some() || protected.contains(entry.key.as_str());
-        let since = entry.restorable_since.filter(|_| entry.restored_at.is_some() || !is_wanted);
-        TrashedFile {
-            key: entry.key.clone(),
-            owner: entry.owner.clone(),
-            size: entry.size,
-            trash_key: entry.trash_key().unwrap_or_default(),
-            run: entry.removed_by,
-            trashed_at: entry.removed_at.or(entry.kept_at),
-            was_public: entry.was_public,
-            restored_at: entry.restored_at,
-            purge_at: since.map(|since| period.window().end(since)),
-            entry,
-        }
+    let protected = database.protected_among(&Vec::from_iter(entries.iter().map(|entry| &entry.key))).await?;
+    let file = |entry: QueueEntry| TrashedFile {
+        key: entry.key.clone(),
+        owner: entry.owner.clone(),
+        size: entry.size,
+        trash_key: entry.trash_key().unwrap_or_default(),
+        run: entry.removed_by,
+        trashed_at: entry.removed_at.or(entry.kept_at),
+        was_public: entry.was_public,
+        restored_at: entry.restored_at,
+        purge_at: entry.purge_at(period, protected.contains(entry.key.as_str())),
+        entry,
     };
     Ok(entries.into_iter().map(file).collect())
 }

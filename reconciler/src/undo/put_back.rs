@@ -35,11 +35,9 @@ enum Attempt {
 
 /// The entry from which a key would be restored, or why there is none. `entries` are the key's, oldest first.
 pub(super) fn restorable(entries: &[QueueEntry]) -> Result<&QueueEntry, String> {
-    let is_undone_by_keeping =
-        |entry: &QueueEntry| entry.removed_at.is_none() && (entry.kept_at.is_none() || entry.withdrawn);
     let latest =
         entries.last().ok_or("blobtend has never removed it; `blobtend explain KEY` says where it stands")?;
-    if latest.to_trash && is_undone_by_keeping(latest) {
+    if latest.to_trash && is_open_or_called_off(latest) {
         return Ok(latest);
     }
     entries.iter().rfind(|entry| entry.restorable_since.is_some()).ok_or_else(|| match latest {
@@ -202,8 +200,7 @@ async fn rehearse(context: &Context<'_>, entry: &QueueEntry) -> Result<Attempt> 
     let has_its_bytes =
         matches!(&seen, InStore::File { size, etag, .. } if *size == entry.size && *etag == entry.etag);
     let has_its_size = matches!(&seen, InStore::File { size, .. } if *size == entry.size);
-    let never_left =
-        entry.removed_at.is_none() && seen != InStore::Absent && (entry.kept_at.is_none() || entry.withdrawn);
+    let never_left = is_open_or_called_off(entry) && seen != InStore::Absent;
     Ok(match copy_of(entry) {
         _ if has_its_bytes || never_left || Fate::of(entry).is_still(&seen) => {
             Attempt::Ended(PutBack::InPlace)
@@ -227,6 +224,10 @@ async fn sha256(context: &Context<'_>, key: &ObjectKey) -> Result<Option<Vec<u8>
     let hasher =
         body.try_fold(Sha256::new(), |hasher, bytes| std::future::ready(Ok(hasher.chain_update(bytes))));
     Ok(Some(hasher.await?.finalize().to_vec()))
+}
+
+fn is_open_or_called_off(entry: &QueueEntry) -> bool {
+    entry.removed_at.is_none() && (entry.kept_at.is_none() || entry.withdrawn)
 }
 
 fn copy_of(entry: &QueueEntry) -> Option<ObjectKey> {

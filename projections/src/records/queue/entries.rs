@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use blobtend_domain::{ObjectKey, OwnerId, RunId, Time};
+use blobtend_domain::{ObjectKey, OwnerId, RunId, Time, TrashPeriod};
 use chrono::TimeDelta;
 use serde::Serialize;
 
@@ -110,6 +110,12 @@ impl QueueEntry {
     /// Whether its file was restored, or never left.
     pub fn was_spared(&self) -> bool {
         self.restore_began_at.is_some() || self.withdrawn
+    }
+
+    /// From when a run purges its copy. `None` while something needs the file and it is not restored.
+    pub fn purge_at(&self, period: TrashPeriod, is_protected: bool) -> Option<Time> {
+        let is_wanted = self.restored_at.is_none() && (is_protected || self.restore_began_at.is_some());
+        self.restorable_since.filter(|_| !is_wanted).map(|since| period.window().end(since))
     }
 
     pub(super) fn id(&self) -> (&ObjectKey, u64) {
